@@ -1,0 +1,1 @@
+"""Everything around the algorithm: settings, run folders, evaluation, plots and speed."""

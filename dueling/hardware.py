@@ -1,0 +1,97 @@
+"""Choose the device, the precision and the threads, and place data on the device."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import torch
+from numpy.typing import DTypeLike
+
+from dueling.errors import UsageError
+from dueling.interfaces import Array
+
+CGROUP = Path("/sys/fs/cgroup")
+BOOKKEEPING_BYTES = 23  # what the replay memory keeps beside each frame
+HEADROOM_BYTES = 2**29  # for the networks, the optimizer and checkpoints
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    chosen = {"auto": present[0], "cuda": "cuda:0"}.get(name, name)
+    if chosen not in present:
+        raise UsageError(f"device {name!r} is not on this machine. Use {' or '.join(present)}.")
+    return torch.device(chosen)
+
+
+def choose_precision(name: str, device: torch.device) -> torch.dtype:
+    """`auto` takes bfloat16 only where the hardware has it, since emulating it is slow."""
+    if name == "auto":
+        return torch.bfloat16 if has_bfloat16(device) else torch.float32
+    return {"float32": torch.float32, "bfloat16": torch.bfloat16}[name]
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return (
+        device.type == "cpu"
+        and torch.cpu._is_avx512_bf16_supported()
+        and torch.backends.cpu.get_cpu_capability() == "AVX512"  # obeys ATEN_CPU_CAPABILITY
+    )
+
+
+def usable_cores() -> int:
+    process = psutil.Process()
+    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count()
+    with suppress(OSError, ValueError):  # a container may have a quota
+        quota, period = map(int, (CGROUP / "cpu.max").read_text().split())
+        return max(1, min(cores or 1, quota // period))
+    return cores or 1
+
+
+def free_ram() -> int:
+    """Bytes that this process can still take, within its container's limit if it has one."""
+    free: int = psutil.virtual_memory().available
+    for limit_file in ("memory.max", "memory/memory.limit_in_bytes"):  # cgroups 2 and 1
+        with suppress(OSError, ValueError):
+            limit = int((CGROUP / limit_file).read_text())
+            free = min(free, limit - psutil.Process().memory_info().rss)
+    return free
+
+
+def allocate_memory(
+    n_frames: int, frame_size: int, dtype: DTypeLike, device: torch.device
+) -> torch.Tensor:
+    """Room for the replay memory's frames: on a CUDA device if they fit there, else in RAM."""
+    like = torch.from_numpy(np.empty(0, dtype))
+    bytes_each = frame_size * like.element_size() + BOOKKEEPING_BYTES
+    need = n_frames * bytes_each
+    if device.type == "cuda" and need < 0.8 * torch.cuda.mem_get_info(device)[0] - HEADROOM_BYTES:
+        return like.new_empty((n_frames, frame_size), device=device)
+    room = max(free_ram() - HEADROOM_BYTES, 0)
+    if need > room:
+        fits = int(float(f"{0.9 * room / bytes_each:.2g}"))
+        raise UsageError(
+            f"memory_size needs {need / 1e9:,.1f} GB, but there is room for {room / 1e9:,.1f} GB. "
+            f"A memory_size of {fits} would fit."
+        )
+    return like.new_empty((n_frames, frame_size))
+
+
+def upload(array: Array, device: torch.device) -> torch.Tensor:
+    """An array as a tensor on the device, without waiting for the work that is queued there."""
+    tensor = torch.from_numpy(array)
+    if device.type == "cuda":
+        return tensor.contiguous().pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each batch's memory back, only to fault it in again a moment later.
+
+    Freeing one block of just under 32 MB raises its thresholds for good (see `man mallopt`).
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)

@@ -1,0 +1,43 @@
+"""Faster forms of two ordinary layers. They compute the same functions."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+def to_patches(frames: Tensor) -> Tensor:
+    """Make each 4×4 patch of a stack of frames one pixel: (B, S, H, W) → (B, 16 S, H/4, W/4).
+
+    The result is channels-last, its channels ordered by patch row, frame, patch column.
+    """
+    batch, stack, height, width = frames.shape
+    if frames.device.type == "cpu" and frames.dtype == torch.uint8 and stack == 4:
+        # A CPU shuffles single bytes ten times slower than words of 4 and then of 16 bytes.
+        words = frames.contiguous().view(torch.int32).contiguous(memory_format=torch.channels_last)
+        rows = words.permute(0, 2, 3, 1).view(batch, height // 4, 4, width).view(torch.complex128)
+        patches = rows.transpose(2, 3).contiguous().view(torch.uint8)
+    else:
+        grid = frames.reshape(batch, stack, height // 4, 4, width // 4, 4)
+        patches = grid.permute(0, 2, 4, 3, 1, 5)
+    return patches.reshape(batch, height // 4, width // 4, 16 * stack).permute(0, 3, 1, 2)
+
+
+class PatchConv2d(nn.Conv2d):
+    """An 8×8 convolution with stride 4 of `scale * frames`, given `to_patches(frames)`.
+
+    Over patches it is a 2×2 convolution with stride 1, which suits matrix hardware better.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, scale: float) -> None:
+        super().__init__(in_channels, out_channels, kernel_size=8, stride=4)
+        self.scale = scale
+
+    def forward(self, patches: Tensor) -> Tensor:
+        return F.conv2d(patches, to_patches(self.weight * self.scale), self.bias)
+
+
+class FlattenChannelsLast(nn.Module):
+    """Flatten by row, column and channel: the order in memory, so nothing is copied."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features.permute(0, 2, 3, 1).flatten(1)
