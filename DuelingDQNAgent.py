@@ -71,10 +71,9 @@ class DuelingDQNAgent:
 
         on_cuda = self.device.type == "cuda"
         self.masters = MasterWeights(self.network)
-        self.learning_rate = torch.tensor(settings.learning_rate, device=self.device)
         self.optimizer = torch.optim.Adam(
             self.masters.weights,
-            lr=self.learning_rate,
+            lr=torch.tensor(settings.learning_rate, device=self.device),
             eps=settings.adam_eps,
             fused=True,
             capturable=on_cuda,
@@ -115,15 +114,15 @@ class DuelingDQNAgent:
     def learn(self) -> None:
         """Make the updates that are due: one per `update_every` steps, however many games run."""
         settings = self.settings
-        if not math.isfinite(self.total_loss):
-            raise RunError(f"The loss is not finite at step {self.steps:,}. Lower learning_rate.")
+        self.check_finite()
         while (step := settings.warmup_steps + self.updates * settings.update_every) <= self.steps:
             if self.updates == 0 and settings.centre_frames and self.network.sees_pixels:
                 self.network.centre.copy_(self.memory.median_frame())
             if self.updates % settings.replace_count == 0:
                 self.target_network.load_state_dict(self.network.state_dict())
             progress = min(step / settings.lr_decay_steps, 1.0)
-            self.learning_rate.fill_(settings.learning_rate * settings.final_lr_ratio**progress)
+            for group in self.optimizer.param_groups:
+                group["lr"].fill_(settings.learning_rate * settings.final_lr_ratio**progress)
             self.run_update(*self.memory.sample(settings.batch_size))
             self.updates += 1
 
@@ -150,6 +149,11 @@ class DuelingDQNAgent:
         q_values: Tensor = self.target_network(next_states)
         return q_values.amax(dim=1)
 
+    def check_finite(self) -> None:
+        """Done between updates, not in them, so that a GPU never has to wait for the CPU."""
+        if not math.isfinite(self.total_loss):
+            raise RunError(f"The loss is not finite at step {self.steps:,}. Lower learning_rate.")
+
     def abandon_games(self) -> None:
         """Call this if the games in progress were restarted without having ended."""
         self.memory.cut_games(np.ones(self.settings.n_envs, bool))
@@ -164,7 +168,7 @@ class DuelingDQNAgent:
             "network": self.network.state_dict(),
             "target_network": self.target_network.state_dict(),
             "masters": self.masters.weights,
-            "optimizer": [self.optimizer.state[weight] for weight in self.masters.weights],
+            "optimizer": self.optimizer.state_dict()["state"],
             "memory": self.memory.get_state(),
         }
 
@@ -175,4 +179,5 @@ class DuelingDQNAgent:
         self.network.load_state_dict(state["network"])
         self.target_network.load_state_dict(state["target_network"])
         self.masters.load(state["masters"])
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
         self.memory.set_state(state["memory"])

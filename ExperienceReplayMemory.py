@@ -1,5 +1,6 @@
 """Uniform experience replay that keeps each frame once."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -38,8 +39,9 @@ class ExperienceReplayMemory:
 
         # Slot p * n_envs + g is position p of game g's ring. The extra slot at the end stays
         # blank, and pads the stacks at the start of a game.
-        self.n_slots = self.blank = (-(-memory_size // n_envs) + self.stack) * n_envs
-        frame_size = int(np.prod(state_shape)) // self.stack
+        ring_length = max(math.ceil(memory_size / n_envs), 2) + self.stack
+        self.n_slots = self.blank = ring_length * n_envs
+        frame_size = math.prod(state_shape) // self.stack
         self.frames = allocate_memory(self.n_slots + 1, frame_size, dtype, self.device)
         self.frames[self.blank] = 0
         self.actions = np.zeros(self.n_slots, np.int64)
@@ -107,8 +109,13 @@ class ExperienceReplayMemory:
 
         both = self._stacks(np.concatenate([slots, self._shift(slots, length)]))
         states, next_states = both.to(self.device).chunk(2)
-        numbers = (upload(part, self.device) for part in (self.actions[slots], returns, discounts))
-        return Batch(states, next(numbers), next(numbers), next(numbers), next_states)
+        return Batch(
+            states,
+            upload(self.actions[slots], self.device),
+            upload(returns, self.device),
+            upload(discounts, self.device),
+            next_states,
+        )
 
     def median_frame(self) -> torch.Tensor:
         """Each pixel's median over a sample of the stored frames: roughly, the background."""
@@ -116,7 +123,7 @@ class ExperienceReplayMemory:
         return frames.cpu().median(dim=0).values.view(self.state_shape[-2:])
 
     def _shift(self, slots: Array, distance: Array | int) -> Array:
-        return (slots + distance * self.n_envs) % self.n_slots
+        return np.asarray(slots + distance * self.n_envs) % self.n_slots
 
     def _stacks(self, slots: Array) -> torch.Tensor:
         age = np.arange(self.stack)[::-1]

@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from dueling.atari import FRAME_LIMIT, NO_OPS, AtariGame, find_game
 from dueling.games import Games, Outcome
-from dueling.hardware import usable_cores
+from dueling.hardware import default_threads
 from dueling.interfaces import Array
 
 STACK, SIZE = 4, 84
@@ -32,11 +32,13 @@ def make_env(
     game = find_game(name)
     if game.random_skip:  # the native emulator can skip only a fixed number of frames
         return GymnasiumGames(partial(random_skip_atari, game, frame_limit), n_envs, seed)
-    return AtariGames(game, n_envs, seed, threads or usable_cores(), render, frame_limit)
+    return AtariGames(game, n_envs, seed, threads or default_threads(), render, frame_limit)
 
 
 class AtariGames(Games):
     """ALE's vector emulator, which skips, max-pools, resizes and stacks frames in C++ threads."""
+
+    emulator: Any
 
     def __init__(
         self, game: AtariGame, n_envs: int, seed: int, threads: int, render: bool, frame_limit: int
@@ -52,8 +54,12 @@ class AtariGames(Games):
             reward_clipping=False,  # scores are raw; the agent clips what it learns from
             use_fire_reset=False,  # starting the game is the agent's job
         )
-        self.emulator: Any = emulator(
-            n_envs, num_threads=min(threads, n_envs), stack_num=STACK, img_height=SIZE, img_width=SIZE
+        self.emulator = emulator(
+            n_envs,
+            num_threads=min(threads, n_envs),
+            stack_num=STACK,
+            img_height=SIZE,
+            img_width=SIZE,
         )
         # It cannot render, so a twin in full colour follows the first game's seeds and actions.
         self.twin: Any = None
@@ -97,8 +103,10 @@ class AtariGames(Games):
 class GymnasiumGames(Games):
     """Copies of an ordinary Gymnasium environment, stepped one after another."""
 
+    envs: Any
+
     def __init__(self, make_one: Any, n_envs: int, seed: int) -> None:
-        self.envs: Any = SyncVectorEnv([make_one] * n_envs, autoreset_mode=AutoresetMode.DISABLED)
+        self.envs = SyncVectorEnv([make_one] * n_envs, autoreset_mode=AutoresetMode.DISABLED)
         self.single_observation_space = self.envs.single_observation_space
         self.single_action_space = self.envs.single_action_space
         self.lives = np.zeros(n_envs)

@@ -54,7 +54,9 @@ def find_game(spelling: str) -> AtariGame:
     spec = games[name]
     if version not in (None, "0", "4", "5") or (version == "5" and fixed_skip):
         raise UsageError(
-            f"env {spelling!r} has no such version. Use {spec.name}, or {spec.id} for sticky actions."
+            f"env {spelling!r} has no such version. Use {spec.name}, or {spec.id} (sticky)."
         )
     sticky = version in ("0", "5") or (version is None and parts[0].startswith("ale/"))
-    return AtariGame(spec.name, spec.kwargs["game"], sticky, version in ("0", "4") and not fixed_skip)
+    return AtariGame(
+        spec.name, spec.kwargs["game"], sticky, version in ("0", "4") and not fixed_skip
+    )

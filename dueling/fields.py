@@ -5,7 +5,7 @@ import os
 import reprlib
 from contextlib import suppress
 from dataclasses import Field, dataclass, field, fields
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -41,7 +41,9 @@ class Checked:
 
     def __post_init__(self) -> None:
         for declared in fields(self):
-            object.__setattr__(self, declared.name, checked(declared, getattr(self, declared.name)))
+            if "rule" in declared.metadata:
+                value = checked(declared, getattr(self, declared.name))
+                object.__setattr__(self, declared.name, value)
 
 
 def kind_of(declared: Field[Any]) -> Any:
@@ -95,9 +97,9 @@ def checked(declared: Field[Any], value: Any) -> Any:
         return Path(os.path.expanduser(value))
     if kind in (int, float) and allows(rule, value, whole=kind is int):
         return kind(value)
-    if kind is tuple and isinstance(value, tuple | list) and 0 < len(value) <= MAX_LIST_LENGTH:
-        if all(allows(rule, item, whole=True) for item in value):
-            return tuple(map(int, value))
+    is_list = isinstance(value, tuple | list) and 0 < len(value) <= MAX_LIST_LENGTH
+    if kind is tuple and is_list and all(allows(rule, item, whole=True) for item in value):
+        return tuple(map(int, value))
     hint = did_you_mean(value, rule.choices) if isinstance(value, str) else ""
     raise UsageError(
         f"{declared.name} must be {describe(declared)}, not {reprlib.repr(value)}.{hint}"
@@ -105,9 +107,8 @@ def checked(declared: Field[Any], value: Any) -> Any:
 
 
 def allows(rule: Rule, value: Any, whole: bool) -> bool:
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 2**63:
+    if isinstance(value, bool) or not issubclass(type(value), Real):
         return False
-    number = float(value)
-    if whole and not (isinstance(value, Integral) or number.is_integer()):
+    if not abs(value) < 2**63 or (whole and value != int(value)):  # NaN fails the first test
         return False
-    return rule.low <= number <= rule.high and not (rule.above and number == rule.low)
+    return bool(rule.low <= value <= rule.high) and not (rule.above and value == rule.low)

@@ -24,6 +24,7 @@ class Games(ABC):
 
     single_observation_space: Box
     single_action_space: Discrete
+    states: Array  # what each game shows now
 
     def __init__(self, n_envs: int, seed: int) -> None:
         self.n_envs = n_envs
@@ -38,7 +39,7 @@ class Games(ABC):
 
     @abstractmethod
     def _recv(self) -> Outcome:
-        """The states to act on next, then rewards, next states, terminated, truncated, life lost."""
+        """The states to act on, then rewards, next states, terminated, truncated, life lost."""
 
     @abstractmethod
     def render(self) -> Array:
@@ -89,7 +90,7 @@ class Games(ABC):
     def _seed_games(self, games: Array) -> None:
         seeds = [
             derive_seed(self.seed, Stream.GAMES, game, self.times_seeded[game])
-            for game in np.flatnonzero(games)
+            for game in np.flatnonzero(games).tolist()
         ]
         if seeds:
             self.states = self._reset(games, np.array(seeds))
@@ -109,6 +110,8 @@ class Games(ABC):
         self.seed, self.times_seeded = state["seed"], state["times_seeded"].copy()
         lengths = state["lengths"]
         logs = np.split(state["actions"], np.cumsum(lengths)[:-1])
+        if [len(log) for log in logs] != lengths.tolist():
+            raise ValueError("the lists of actions are incomplete")
         # Games move in lockstep, so each is seeded at its own distance from the end.
         for distance in range(lengths.max(), 0, -1):
             self._seed_games(lengths == distance)

@@ -13,6 +13,7 @@ from dueling.errors import UsageError
 from dueling.interfaces import Array
 
 CGROUP = Path("/sys/fs/cgroup")
+MOST_THREADS = 8  # batches this small do not keep more busy
 BOOKKEEPING_BYTES = 23  # what the replay memory keeps beside each frame
 HEADROOM_BYTES = 2**29  # for the networks, the optimizer and checkpoints
 
@@ -41,6 +42,10 @@ def has_bfloat16(device: torch.device) -> bool:
         and torch.cpu._is_avx512_bf16_supported()
         and torch.backends.cpu.get_cpu_capability() == "AVX512"  # obeys ATEN_CPU_CAPABILITY
     )
+
+
+def default_threads() -> int:
+    return min(usable_cores(), MOST_THREADS)
 
 
 def usable_cores() -> int:

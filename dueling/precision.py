@@ -7,17 +7,13 @@ HEADS = ("value", "advantage")
 
 
 def place(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
-    """Move a network to the device, in the precision and layout that it computes in.
+    """Move a network to the device, in the precision that it computes in.
 
     The heads stay in float32, because advantages are tiny beside V.
     """
     for name, tensor in network.state_dict(keep_vars=True).items():
         narrow = tensor.is_floating_point() and not name.startswith(HEADS)
-        tensor.data = tensor.data.to(
-            device,
-            dtype if narrow else tensor.dtype,
-            memory_format=torch.channels_last if tensor.ndim == 4 else torch.preserve_format,
-        )
+        tensor.data = tensor.data.to(device, dtype if narrow else tensor.dtype)
 
 
 class MasterWeights:

@@ -1,29 +1,158 @@
-from dataclasses import dataclass
+"""Every setting, declared once. Flags, checks, saved settings and the docs' table come from here.
 
+The defaults are the `default` preset.
+"""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from dueling.errors import UsageError
 from dueling.fields import Checked, setting
+from dueling.presets import PRESETS
+
+WINDOW = 30  # games in the running mean
+AGENT_NAMES = {
+    "DuelingDQNAgent:DuelingDQNAgent": "dqn",
+    "DuelingDDQNAgent:DuelingDDQNAgent": "ddqn",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task(Checked):
+    """What runs"""
+
+    env: str = setting("PongNoFrameskip-v4", "the game: Pong, ALE/Pong-v5, space invaders, ...")
+    agent: str | type = setting("ddqn", "dqn, ddqn, or a subclass of your own as module:Class")
+    preset: str = setting("default", "fills in the learning settings", choices=tuple(PRESETS))
+    seed: int = setting(1, "decides the weights, the games and every random choice", 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits(Checked):
+    """When training ends (at the first limit reached; setting one drops the preset's limits)"""
+
+    n_games: int | None = setting(None, "games to play; for Pong, 500", 1)
+    max_steps: int | None = setting(None, "steps to take; for other games, 500,000", 1)
+    target_score: float | None = setting(None, f"mean of the last {WINDOW} games; for Pong, 19")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Learning(Checked):
-    learning_rate: float = setting(2.5e-4, "")
-    final_lr_ratio: float = setting(0.15, "")
-    lr_decay_steps: int = setting(150_000, "")
-    adam_eps: float = setting(1e-6, "")
-    gamma: float = setting(0.99, "")
-    n_step: int = setting(5, "")
-    epsilon: float = setting(1.0, "")
-    min_epsilon: float = setting(0.005, "")
-    dec_epsilon: float = setting(5e-5, "")
-    batch_size: int = setting(64, "")
-    update_every: int = setting(8, "")
-    replace_count: int = setting(200, "")
-    memory_size: int = setting(200_000, "")
-    warmup_steps: int = setting(6_000, "")
-    n_envs: int = setting(8, "")
-    channels: tuple[int, ...] = setting((32, 64, 64), "")
-    hidden: tuple[int, ...] = setting((1024, 512), "")
-    layer_norm: bool = setting(True, "")
-    centre_frames: bool = setting(True, "")
-    pixel_scale: float = setting(4.0, "")
-    clip_rewards: bool = setting(True, "")
-    life_ends_return: bool = setting(True, "")
+    """The agent's arguments"""
+
+    learning_rate: float = setting(2.5e-4, "Adam's step size at the start", 0, above=True)
+    final_lr_ratio: float = setting(
+        0.3, "the share of it that is left at the end", 0, 1, above=True
+    )
+    lr_decay_steps: int = setting(150_000, "steps over which it falls, geometrically", 1)
+    adam_eps: float = setting(1e-6, "added to Adam's denominator", 1e-30, 1)
+    gamma: float = setting(0.99, "discount for each step", 0, 1)
+    n_step: int = setting(5, "rewards in a return before it bootstraps", 1, 1_000)
+    epsilon: float = setting(1.0, "chance of a random action after the warm-up", 0, 1)
+    min_epsilon: float = setting(0.005, "the floor of epsilon", 0, 1)
+    dec_epsilon: float = setting(5e-5, "how far epsilon falls with each step", 0, 1)
+    batch_size: int = setting(64, "transitions in an update", 1, 8_192)
+    update_every: int = setting(8, "steps for each update", 1)
+    replace_count: int = setting(200, "updates between replacements of the target network", 1)
+    memory_size: int = setting(200_000, "transitions in the replay memory", 1)
+    warmup_steps: int = setting(6_000, "random steps before the first update", 1)
+    n_envs: int = setting(8, "games played in parallel", 1, 256)
+    channels: tuple[int, ...] = setting((32, 64, 64), "widths of the three convolutions", 1, 512)
+    hidden: tuple[int, ...] = setting((1024, 512), "widths of the linear layers", 1, 8_192)
+    layer_norm: bool = setting(True, "normalise after each hidden linear layer")
+    centre_frames: bool = setting(True, "subtract each pixel's median over the warm-up")
+    pixel_scale: float = setting(4.0, "pixels are multiplied by this over 255", 0, above=True)
+    clip_rewards: bool = setting(True, "learn from rewards clipped to -1..1; scores stay raw")
+    life_ends_return: bool = setting(True, "learn as if a lost life ended the game")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.channels) != 3:
+            raise UsageError(f"channels must be three numbers, not {len(self.channels)}.")
+        if self.min_epsilon > self.epsilon:
+            raise UsageError(
+                f"min_epsilon ({self.min_epsilon}) is above epsilon ({self.epsilon}). Lower it."
+            )
+        needed = max(self.batch_size, self.n_envs * self.n_step)
+        if self.memory_size < needed:
+            raise UsageError(
+                f"memory_size ({self.memory_size}) must hold a batch, and n_step steps of each "
+                f"of the n_envs games. Raise it to at least {needed}."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Machine(Checked):
+    """Where it runs"""
+
+    device: str = setting("auto", "auto, cpu, cuda, cuda:1, mps, ...")
+    precision: str = setting(
+        "auto",
+        "auto takes bfloat16 where the hardware has it",
+        choices=("auto", "float32", "bfloat16"),
+    )
+    threads: int | None = setting(None, "CPU threads; unset, one for each core, up to 8", 1, 256)
+    cuda_graphs: bool | None = setting(
+        None, "record the GPU's work once and repeat it; unset, on for dqn and ddqn only"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output(Checked):
+    """What is saved"""
+
+    checkpoint_dir: Path | None = setting(None, "the run's folder; unset, one under runs/")
+    plot_path: Path | None = setting(None, "the score plot; unset, scores.png in the run's folder")
+    checkpoint_seconds: float = setting(60.0, "time between checkpoints and plots", 0)
+    selection_start: int = setting(60_000, "step of the first evaluation for the best model", 0)
+    selection_share: float = setting(0.3, "such evaluation steps for each training step", 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay(Checked):
+    """Playing a trained model"""
+
+    load_checkpoint: bool = setting(False, "replay a trained model instead of training")
+    eval_games: int = setting(10, "games to replay", 1, 1_000_000)
+    eval_epsilon: float = setting(0.001, "chance of a random action in a replay", 0, 1)
+    video: Path | None = setting(None, "record the first replayed game as .mp4 or .gif")
+    render: bool = setting(False, "show the first replayed game in a window")
+
+
+GROUPS = (Task, Limits, Learning, Machine, Output, Replay)
+DECLARED = {declared.name: declared for group in GROUPS for declared in fields(group)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Task, Limits, Learning, Machine, Output, Replay):
+    chosen: frozenset[str] = frozenset()  # the names that the user set, by flag or by an edit
+
+    def values_of(self, group: type[Checked]) -> dict[str, Any]:
+        return {declared.name: getattr(self, declared.name) for declared in fields(group)}
+
+    @property
+    def agent_name(self) -> str:
+        agent = self.agent
+        name = agent if isinstance(agent, str) else f"{agent.__module__}:{agent.__qualname__}"
+        return AGENT_NAMES.get(name, name)
+
+    @property
+    def agent_arguments(self) -> dict[str, Any]:
+        # A recording would silently freeze any Python that a subclass runs in its update.
+        stock = self.agent_name in AGENT_NAMES.values()
+        return self.values_of(Learning) | {
+            "seed": self.seed,
+            "device": self.device,
+            "precision": self.precision,
+            "cuda_graphs": stock if self.cuda_graphs is None else self.cuda_graphs,
+        }
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What makes a run this run, as JSON values. All else may change when it continues."""
+        learning = {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in self.values_of(Learning).items()
+        }
+        return {"env": self.env, "agent": self.agent_name, "seed": self.seed} | learning

@@ -1,0 +1,176 @@
+"""The command line: merge a preset, `main.py`'s variables and the flags, then do the job.
+
+Nothing slow is imported until the flags are read, so `--help` and typos answer at once.
+"""
+
+import argparse
+import difflib
+import io
+import os
+import pkgutil
+import runpy
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import Field, fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+from dueling.errors import RunError, UsageError, did_you_mean
+from dueling.fields import checked, from_text, kind_of
+from dueling.files import check_file_writable
+from dueling.presets import PRESETS, preset_limits
+from dueling.settings import DECLARED, GROUPS, Limits, Settings
+
+PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
+VIDEO_SUFFIXES = (".mp4", ".gif")
+
+Job = Callable[[Settings], object]
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See --help.")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def shown_default(declared: Field[Any]) -> str:
+    default = declared.default
+    return " ".join(map(str, default)) if isinstance(default, tuple) else str(default)
+
+
+def make_parser() -> Parser:
+    parser = Parser(
+        usage="%(prog)s [flags]\n       %(prog)s plot RUN [RUN ...] [--plot-path FILE]",
+        description="Train a Dueling DQN, or replay one. A flag overrides main.py's variable of "
+        "the same name, which overrides the preset. In brackets: the default preset's values.",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    for group in GROUPS:
+        section = parser.add_argument_group(group.__doc__)
+        for declared in fields(group):
+            rule, kind = declared.metadata["rule"], kind_of(declared)
+            text = rule.help + f" [{shown_default(declared)}]" * (declared.default is not None)
+            options: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+            if kind is not bool:
+                word = {int: "N", float: "X", tuple: "N", str: "NAME", Path: "PATH"}[kind]
+                options = {
+                    "type": partial(from_text, declared),
+                    "nargs": "+" if kind is tuple else None,
+                    "metavar": "|".join(rule.choices) or word,
+                }
+            section.add_argument(flag(declared.name), help=text, **options)
+    return parser
+
+
+def read_flags(arguments: Sequence[str]) -> dict[str, Any]:
+    flags, unknown = make_parser().parse_known_args(arguments)
+    if unknown:
+        hint = did_you_mean(unknown[0].partition("=")[0], map(flag, DECLARED))
+        raise UsageError(f"{unknown[0]} is not a flag.{hint or ' See --help.'}")
+    return vars(flags)
+
+
+def read_variables(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings among a script's globals. A near miss is a typo, and must not be ignored."""
+    for name, value in namespace.items():
+        plain = isinstance(value, bool | int | float | str | tuple | list | Path)
+        if plain and name not in DECLARED and not name.startswith("_"):
+            for nearest in difflib.get_close_matches(name.lower(), DECLARED, cutoff=0.8):
+                raise UsageError(
+                    f"{name} in main.py is not a setting. Did you mean {nearest}? "
+                    "If it is a variable of your own, start its name with _."
+                )
+    return {name: namespace[name] for name in DECLARED if namespace.get(name) is not None}
+
+
+def read_settings(namespace: Mapping[str, Any], arguments: Sequence[str] = ()) -> Settings:
+    """Checked settings. Flags override the variables, which override the preset."""
+    flags = read_flags(arguments)
+    given = {
+        name: checked(DECLARED[name], value)
+        for name, value in (read_variables(namespace) | flags).items()
+    }
+    chosen = {name for name in given if name in flags or given[name] != DECLARED[name].default}
+    preset = PRESETS[given.get("preset", DECLARED["preset"].default)]
+    settings = Settings(**preset | given, chosen=frozenset(chosen))
+
+    if settings.plot_path:
+        check_file_writable("plot_path", settings.plot_path, PLOT_SUFFIXES)
+    if settings.video:
+        check_file_writable("video", settings.video, VIDEO_SUFFIXES)
+    if settings.render:
+        from dueling.video import check_screen
+
+        check_screen()
+
+    from dueling.atari import find_game
+
+    game = find_game(settings.env)
+    has_limit = any(limit is not None for limit in settings.values_of(Limits).values())
+    return replace(settings, env=game.id, **({} if has_limit else preset_limits(game.name)))
+
+
+def find_agent(agent: str | type, built_in: Mapping[str, type]) -> Any:
+    """The class that the `agent` setting names. Only the user names code: files never do."""
+    if isinstance(agent, str) and agent in built_in:
+        return built_in[agent]
+    if isinstance(agent, str) and ":" in agent:
+        sys.path.append(os.getcwd())
+        try:
+            agent = pkgutil.resolve_name(agent)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise UsageError(f"agent {agent!r} cannot be imported: {error}.") from None
+    if not (isinstance(agent, type) and issubclass(agent, tuple(built_in.values()))):
+        raise UsageError(
+            f"agent must be {', '.join(built_in)}, or a subclass of one as module:Class, "
+            f"not {agent!r}."
+        )
+    return agent
+
+
+def plot_command(arguments: Sequence[str]) -> None:
+    parser = Parser(usage="%(prog)s plot RUN [RUN ...]", description="Draw runs in one plot.")
+    parser.add_argument("runs", nargs="+", metavar="RUN", help="a run's folder")
+    parser.add_argument("--plot-path", default="plot.png", metavar="FILE", help="[plot.png]")
+    flags = parser.parse_args(arguments)
+    path = checked(DECLARED["plot_path"], flags.plot_path)
+    check_file_writable("plot_path", path, PLOT_SUFFIXES)
+
+    from dueling.plots import plot_scores
+    from dueling.scores import read_scores
+
+    runs = {run: read_scores(Path(os.path.expanduser(run))) for run in flags.runs}
+    plot_scores(runs, path, title="Training scores")
+    print(f"Wrote {path}")
+
+
+def launch(namespace: Mapping[str, Any], train: Callable[[Settings], Path], replay: Job) -> None:
+    """Do what the command line asks. Expected failures end with a message, not a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # logs appear at once, in any encoding
+        sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
+    try:
+        if sys.argv[1:2] == ["plot"]:
+            return plot_command(sys.argv[2:])
+        settings = read_settings(namespace, sys.argv[1:])
+        if not settings.load_checkpoint:
+            settings = replace(settings, checkpoint_dir=train(settings))
+        if settings.load_checkpoint or settings.video or settings.render:
+            replay(settings)
+    except (UsageError, RunError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def run_installed_script() -> None:
+    """`dueling-dqn`: run the `main.py` that the wheel carries, or that of an editable install."""
+    package = Path(__file__).parent
+    folder = package / "scripts" if (package / "scripts").is_dir() else package.parent
+    sys.path.insert(0, str(folder))
+    runpy.run_path(str(folder / "main.py"), run_name="__main__")

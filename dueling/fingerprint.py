@@ -1,0 +1,86 @@
+"""A short hash of the algorithm's code, so that an edit starts a new run and a comment does not."""
+
+import ast
+import hashlib
+import inspect
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+
+from dueling.settings import DECLARED
+
+ALGORITHM = (
+    "DuelingDeepQNetwork",
+    "DuelingDQNAgent",
+    "DuelingDDQNAgent",
+    "ExperienceReplayMemory",
+    "utils",
+    "dueling.layers",
+    "dueling.precision",
+    "dueling.games",
+    "dueling.seeds",
+)
+LIBRARIES: tuple[str | Path, ...] = (
+    sysconfig.get_path("stdlib"),
+    site.getusersitepackages(),
+    *site.getsitepackages(),
+    Path(__file__).parent,
+)
+
+
+def fingerprint(script: Path, agent_class: type) -> str:
+    """Covers the script, the agent's classes, and whatever they import that is not a library."""
+    waiting = [script]
+    for ancestor in agent_class.__mro__:
+        if source := getattr(inspect.getmodule(ancestor), "__file__", None):
+            waiting.append(Path(source))
+    codes: dict[Path, str] = {}
+    while waiting:
+        path = waiting.pop().resolve()
+        if path not in codes and path.suffix == ".py":
+            tree = ast.parse(path.read_bytes())
+            waiting += imported_files(tree, path)
+            codes[path] = essence(tree, is_script=path == script.resolve())
+    return hashlib.sha256("\0".join(sorted(codes.values())).encode()).hexdigest()[:12]
+
+
+def imported_files(tree: ast.Module, path: Path) -> Iterator[Path]:
+    names: list[str] = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            within = [f"{node.module or ''}.{alias.name}" for alias in node.names]
+            if node.level:
+                base = path.parents[node.level - 1]
+                files = (
+                    base / f"{n.strip('.').replace('.', '/')}.py"
+                    for n in [node.module or "", *within]
+                )
+                yield from filter(Path.is_file, files)
+            else:
+                names += [node.module or "", *within]
+    for name in names:
+        source = getattr(sys.modules.get(name), "__file__", None)
+        if source and (name in ALGORITHM or not any(map(Path(source).is_relative_to, LIBRARIES))):
+            yield Path(source)
+
+
+def essence(tree: ast.Module, is_script: bool) -> str:
+    """The code without comments, docstrings, layout, or the script's settings."""
+    if is_script:
+        tree.body = [statement for statement in tree.body if not sets_a_setting(statement)]
+    for node in ast.walk(tree):
+        documented = ast.Module | ast.ClassDef | ast.FunctionDef
+        if isinstance(node, documented) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return ast.unparse(tree)
+
+
+def sets_a_setting(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            return name in DECLARED
+    return False
