@@ -179,5 +179,6 @@ class DuelingDQNAgent:
         self.network.load_state_dict(state["network"])
         self.target_network.load_state_dict(state["target_network"])
         self.masters.load(state["masters"])
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
+        moments = copy.deepcopy(state["optimizer"])  # or Adam would share them with their source
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         self.memory.set_state(state["memory"])

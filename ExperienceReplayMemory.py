@@ -123,7 +123,7 @@ class ExperienceReplayMemory:
         return frames.cpu().median(dim=0).values.view(self.state_shape[-2:])
 
     def _shift(self, slots: Array, distance: Array | int) -> Array:
-        return np.asarray(slots + distance * self.n_envs) % self.n_slots
+        return np.asarray((slots + distance * self.n_envs) % self.n_slots)
 
     def _stacks(self, slots: Array) -> torch.Tensor:
         age = np.arange(self.stack)[::-1]

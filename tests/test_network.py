@@ -1,0 +1,93 @@
+import pytest
+import torch
+from torch.nn import functional as F
+
+from dueling.layers import to_patches
+from dueling.precision import MasterWeights, place
+from DuelingDeepQNetwork import DuelingDeepQNetwork
+
+CPU = torch.device("cpu")
+
+
+def test_aggregation_subtracts_each_states_own_mean_advantage():
+    network = DuelingDeepQNetwork((2,), 3, hidden=(2,))
+    weights = {
+        "centre": [0, 0],
+        "torso.0.weight": [[1, 0], [0, 1]],
+        "torso.0.bias": [0, 0],
+        "value.weight": [[10, 20]],
+        "value.bias": [1],
+        "advantage.weight": [[1, 0], [2, 0], [6, 30]],
+        "advantage.bias": [0, 0, 0],
+    }
+    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    # V is 11 and 21. A is (1, 2, 6) with mean 3, and (0, 0, 30) with mean 10.
+    assert network(torch.eye(2)).tolist() == [[9, 10, 14], [11, 11, 41]]
+
+
+def plain_q_values(weights, frames):
+    """The textbook network, in float32, with an ordinary 8×8 convolution of stride 4."""
+    x = (frames.float() - weights["centre"]) * 4 / 255
+    for layer, stride in ((0, 4), (2, 2), (4, 1)):
+        x = F.conv2d(x, weights[f"torso.{layer}.weight"], weights[f"torso.{layer}.bias"], stride)
+        x = x.relu()
+    x = x.movedim(1, -1).flatten(1)
+    for layer in (7, 10):
+        x = x @ weights[f"torso.{layer}.weight"].T + weights[f"torso.{layer}.bias"]
+        x = ((x - x.mean(1, True)) / (x.var(1, correction=0, keepdim=True) + 1e-5).sqrt()).relu()
+    value = x @ weights["value.weight"].T + weights["value.bias"]
+    advantages = x @ weights["advantage.weight"].T + weights["advantage.bias"]
+    return value + advantages - advantages.mean(1, True)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "q_error", "gradient_error"),
+    [(torch.float32, 1e-4, 1e-2), (torch.bfloat16, 0.03, 0.25)],
+)
+def test_fast_network_and_its_gradients_match_a_plain_one(dtype, q_error, gradient_error):
+    torch.manual_seed(0)
+    network = DuelingDeepQNetwork((4, 84, 84), 6, layer_norm=True, pixel_scale=4)
+    network.centre.copy_(torch.randint(256, (84, 84)))
+    weights = {name: w.clone().requires_grad_() for name, w in network.state_dict().items()}
+    assert weights["torso.0.weight"].shape == (32, 4, 8, 8)
+    assert weights["torso.7.weight"].shape == (1024, 3136)
+    frames, mix = torch.randint(256, (5, 4, 84, 84), dtype=torch.uint8), torch.randn(5, 6)
+    place(network, CPU, dtype)
+
+    fast, plain = network(frames), plain_q_values(weights, frames)
+    (fast * mix).sum().backward()
+    (plain * mix).sum().backward()
+    assert fast.dtype == torch.float32
+    assert (fast - plain).norm() < q_error * plain.norm()
+    for name, weight in network.named_parameters():
+        expected = weights[name].grad
+        assert (weight.grad - expected).norm() < gradient_error * expected.norm(), name
+
+
+def test_bytes_and_floats_give_the_same_patches():
+    frames = torch.randint(256, (3, 4, 84, 84), dtype=torch.uint8)
+    frames[0] = 255  # NaN when read as wider words, which must not matter
+    assert torch.equal(to_patches(frames).float(), to_patches(frames.float()))
+
+
+def test_preparing_twice_or_not_at_all_changes_nothing():
+    network = DuelingDeepQNetwork((4, 84, 84), 2, channels=(4, 4, 4), hidden=(8,))
+    network.centre.fill_(9)
+    frames = torch.rand(2, 4, 84, 84) * 255
+    before = frames.clone()
+    assert torch.equal(network(network.prepare(frames)), network(frames))
+    assert torch.equal(frames, before)
+
+
+def test_updates_too_small_for_bfloat16_add_up_in_the_masters():
+    layer = torch.nn.Linear(1, 1, bias=False)
+    torch.nn.init.ones_(layer.weight)
+    place(layer, CPU, torch.bfloat16)
+    masters = MasterWeights(layer)
+    optimizer = torch.optim.SGD(masters.weights, lr=2**-12)
+    for _ in range(1024):
+        masters.backward(layer.weight.sum())
+        optimizer.step()
+        masters.copy_to_network()
+    assert layer.weight.dtype == torch.bfloat16
+    assert layer.weight.item() == 0.75
