@@ -11,7 +11,7 @@ class DuelingDDQNAgent(DuelingDQNAgent):
 
         A maximum over noisy values is too high. Two networks rarely err in the same direction.
         """
-        next_states = self.network.prepare(next_states)  # once, for both networks
-        best_actions = self.network(next_states).argmax(dim=1, keepdim=True)
-        q_values: Tensor = self.target_network(next_states)
+        prepared = self.network.prepare(next_states)  # once, for both networks
+        best_actions = self.network(prepared).argmax(dim=1, keepdim=True)
+        q_values: Tensor = self.target_network(prepared)
         return q_values.gather(1, best_actions).squeeze(1)

@@ -6,7 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from dueling.layers import FlattenChannelsLast, PatchConv2d, to_patches
+from dueling.layers import FlattenChannelsLast, PatchConv2d
+from dueling.sparse import SparseImages, Torso, centred_patches
 
 
 class DuelingDeepQNetwork(nn.Module):
@@ -29,7 +30,7 @@ class DuelingDeepQNetwork(nn.Module):
         self.sees_pixels = len(input_shape) == 3
         self.register_buffer("centre", torch.zeros(self.input_shape))
 
-        self.torso = nn.Sequential()
+        self.torso: nn.Sequential = Torso()
         if self.sees_pixels:
             self.torso += nn.Sequential(
                 PatchConv2d(input_shape[0], channels[0], scale=pixel_scale / 255),  # 8×8, stride 4
@@ -52,22 +53,23 @@ class DuelingDeepQNetwork(nn.Module):
         self.advantage = nn.Linear(widths[-1], n_actions)
         self.initialise()
 
-    def forward(self, states: Tensor) -> Tensor:
+    def forward(self, states: Tensor | SparseImages) -> Tensor:
         value, advantages = self.streams(states)
         # V + A alone would let the heads trade any constant. Centring A pins V to the mean of Q.
         return value + advantages - advantages.mean(dim=1, keepdim=True)
 
-    def streams(self, states: Tensor) -> tuple[Tensor, Tensor]:
+    def streams(self, states: Tensor | SparseImages) -> tuple[Tensor, Tensor]:
         """V, of shape (B, 1), and A, of shape (B, actions)."""
         features = self.torso(self.prepare(states)).float()
         return self.value(features), self.advantage(features)
 
-    def prepare(self, states: Tensor) -> Tensor:
+    def prepare(self, states: Tensor | SparseImages) -> Tensor | SparseImages:
         """Centre frames and lay them out for the torso. Prepared frames pass through."""
-        if not self.sees_pixels or states.shape[1:] != self.input_shape:
-            return states.to(self.centre.dtype)
-        patches = to_patches(states).to(self.centre.dtype, copy=True)
-        return patches.sub_(to_patches(self.centre[None]))
+        if isinstance(states, SparseImages):
+            return states
+        if self.sees_pixels and states.shape[1:] == self.input_shape:
+            return centred_patches(states, self.centre)
+        return states.to(self.centre.dtype)
 
     @torch.no_grad()
     def initialise(self) -> None:

@@ -18,6 +18,7 @@ ALGORITHM = (
     "ExperienceReplayMemory",
     "utils",
     "dueling.layers",
+    "dueling.sparse",
     "dueling.precision",
     "dueling.games",
     "dueling.seeds",

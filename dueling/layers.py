@@ -33,7 +33,10 @@ class PatchConv2d(nn.Conv2d):
         self.scale = scale
 
     def forward(self, patches: Tensor) -> Tensor:
-        return F.conv2d(patches, to_patches(self.weight * self.scale), self.bias)
+        return F.conv2d(patches, self.patch_kernel(), self.bias)
+
+    def patch_kernel(self) -> Tensor:
+        return to_patches(self.weight * self.scale)
 
 
 class FlattenChannelsLast(nn.Module):

@@ -4,6 +4,7 @@ from torch.nn import functional as F
 
 from dueling.layers import to_patches
 from dueling.precision import MasterWeights, place
+from dueling.sparse import SparseImages
 from DuelingDeepQNetwork import DuelingDeepQNetwork
 
 CPU = torch.device("cpu")
@@ -44,15 +45,20 @@ def plain_q_values(weights, frames):
     ("dtype", "q_error", "gradient_error"),
     [(torch.float32, 1e-4, 1e-2), (torch.bfloat16, 0.03, 0.25)],
 )
-def test_fast_network_and_its_gradients_match_a_plain_one(dtype, q_error, gradient_error):
+@pytest.mark.parametrize("changed", [0, 0.0003, 0.003, 1])  # sparse for 3, 2, 1 and 0 layers
+def test_fast_network_and_its_gradients_match_a_plain_one(dtype, q_error, gradient_error, changed):
     torch.manual_seed(0)
     network = DuelingDeepQNetwork((4, 84, 84), 6, layer_norm=True, pixel_scale=4)
     network.centre.copy_(torch.randint(256, (84, 84)))
+    for layer in (0, 2, 4):  # so that the background does not stay zero
+        torch.nn.init.normal_(network.torso[layer].bias, std=0.1)
     weights = {name: w.clone().requires_grad_() for name, w in network.state_dict().items()}
     assert weights["torso.0.weight"].shape == (32, 4, 8, 8)
     assert weights["torso.7.weight"].shape == (1024, 3136)
     frames, mix = torch.randint(256, (5, 4, 84, 84), dtype=torch.uint8), torch.randn(5, 6)
+    frames = frames.where(torch.rand(frames.shape) < changed, network.centre.byte())
     place(network, CPU, dtype)
+    assert isinstance(network.prepare(frames), SparseImages) == (changed < 1)
 
     fast, plain = network(frames), plain_q_values(weights, frames)
     (fast * mix).sum().backward()
@@ -61,7 +67,25 @@ def test_fast_network_and_its_gradients_match_a_plain_one(dtype, q_error, gradie
     assert (fast - plain).norm() < q_error * plain.norm()
     for name, weight in network.named_parameters():
         expected = weights[name].grad
-        assert (weight.grad - expected).norm() < gradient_error * expected.norm(), name
+        assert (weight.grad - expected).norm() <= gradient_error * expected.norm(), name
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda network: network.torso.__setitem__(1, torch.nn.GroupNorm(2, 4)),
+        lambda network: network.torso.insert(2, torch.nn.Conv2d(4, 4, 3, padding=1)),
+        lambda network: network.torso.insert(2, torch.nn.Conv2d(4, 4, 1, groups=2)),
+        lambda network: network.torso[2].register_forward_hook(lambda _, __, out: out.flip(2)),
+        lambda network: network.centre.add_(0.5),
+    ],
+)
+def test_an_edited_network_sees_bytes_as_it_sees_floats(edit):
+    torch.manual_seed(0)
+    network = DuelingDeepQNetwork((4, 84, 84), 2, channels=(4, 4, 4), hidden=(8,))
+    edit(network)
+    frames = (torch.rand(3, 4, 84, 84) < 0.0003).byte() * 255
+    assert torch.allclose(network(frames), network(frames.float()), atol=1e-6)
 
 
 def test_bytes_and_floats_give_the_same_patches():

@@ -1,0 +1,98 @@
+"""Convolve only where a frame differs from the background. The result is the same.
+
+Centred frames are mostly zero, and every window that sees only zeros gives the same output. On a
+CPU it pays to compute that output once. Busy frames take the ordinary path.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from dueling.interfaces import Array
+from dueling.layers import PatchConv2d, to_patches
+
+BUSIEST = 0.25  # with a larger share of its input active, an ordinary convolution is faster
+
+
+class SparseImages(NamedTuple):
+    """A batch of images, all of whose inactive pixels are alike."""
+
+    active: Array  # (B, H, W)
+    rows: Tensor  # (1 + active pixels, channels), in float32; row 0 is the inactive pixel
+    dtype: torch.dtype  # of the dense form
+
+    def row_numbers(self) -> Array:
+        numbers = np.zeros(self.active.shape, np.int64)
+        numbers[self.active] = np.arange(1, len(self.rows))
+        return numbers
+
+    def to_dense(self) -> Tensor:
+        pixels = self.rows.index_select(0, torch.from_numpy(self.row_numbers().ravel()))
+        return pixels.to(self.dtype).view(*self.active.shape, -1).permute(0, 3, 1, 2)
+
+    def convolve(self, kernel: Tensor, bias: Tensor, stride: int) -> "SparseImages":
+        size = kernel.shape[-1]
+        active = self.active
+        for axis in (1, 2):  # an output is active if any pixel of its window is
+            shifts = np.moveaxis(sliding_window_view(active, size, axis), -1, 0)
+            active = np.logical_or.reduce(list(shifts))
+        active = np.ascontiguousarray(active[:, ::stride, ::stride])
+        windows = sliding_window_view(self.row_numbers(), (size, size), (1, 2))
+        sources = np.append(np.zeros(size**2, np.int64), windows[:, ::stride, ::stride][active])
+        weights = kernel.permute(0, 2, 3, 1).flatten(1).float()
+        inputs = self.rows.index_select(0, torch.from_numpy(sources)).view(-1, weights.shape[1])
+        return SparseImages(active, F.linear(inputs, weights, bias.float()), self.dtype)
+
+
+def centred_patches(frames: Tensor, centre: Tensor) -> Tensor | SparseImages:
+    """`to_patches(frames - centre)`, in the sparse form where that pays."""
+    centre_patches = to_patches(centre[None])
+    on_cpu = frames.device.type == "cpu"
+    if on_cpu and frames.dtype == torch.uint8 and torch.equal(centre.byte(), centre):
+        words = to_words(frames)
+        changed = (words != to_words(centre.byte()[None])).any(axis=1)
+        active = np.logical_or.reduce([changed[:, :, row] for row in range(4)])
+        if active.mean() <= BUSIEST:
+            image, y, x = active.nonzero()
+            patches = words[image, :, y, :, x].swapaxes(1, 2).copy().view(np.uint8)
+            background = centre_patches[0].permute(1, 2, 0)[y, x].float()
+            rows = torch.from_numpy(patches).flatten(1) - background
+            return SparseImages(active, F.pad(rows, (0, 0, 1, 0)), centre.dtype)
+    return to_patches(frames).to(centre.dtype, copy=True).sub_(centre_patches)
+
+
+def to_words(frames: Tensor) -> Array:
+    """Four pixels to a number, by image, frame, patch row, row in the patch and patch column."""
+    batch, stack, height, width = frames.shape
+    words = frames.contiguous().numpy().view(np.int32)
+    return words.reshape(batch, stack, height // 4, 4, width // 4)
+
+
+class Torso(nn.Sequential):
+    """Layers in sequence. Sparse images stay sparse until a layer needs them dense."""
+
+    def forward(self, features: Tensor | SparseImages) -> Tensor:
+        for layer in self:
+            if isinstance(features, SparseImages):
+                features = sparse_forward(layer, features)
+            else:
+                features = layer(features)
+        return features.to_dense() if isinstance(features, SparseImages) else features
+
+
+def sparse_forward(layer: nn.Module, images: SparseImages) -> Tensor | SparseImages:
+    if not (layer._forward_hooks or layer._forward_pre_hooks):  # hooks expect ordinary tensors
+        if type(layer) is nn.ReLU:
+            return images._replace(rows=layer(images.rows))
+        if type(layer) is PatchConv2d and layer.bias is not None:
+            return images.convolve(layer.patch_kernel(), layer.bias, stride=1)
+        if type(layer) is nn.Conv2d and layer.bias is not None and images.active.mean() <= BUSIEST:
+            plain = (layer.padding, layer.dilation, layer.groups) == ((0, 0), (1, 1), 1)
+            if plain and len(set(layer.kernel_size)) == len(set(layer.stride)) == 1:
+                return images.convolve(layer.weight, layer.bias, layer.stride[0])
+    dense: Tensor = layer(images.to_dense())
+    return dense
