@@ -162,7 +162,7 @@ def launch(namespace: Mapping[str, Any], train: Callable[[Settings], Path], repl
         if settings.load_checkpoint or settings.video or settings.render:
             replay(settings)
     except (UsageError, RunError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {error}", *getattr(error, "__notes__", ()), file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -70,7 +70,11 @@ class Run:
                     self._plot()
             else:
                 self.resources.callback(folders.lock(self.folder).release)
-                self._start(*self._read_folder())
+                try:
+                    self._start(*self._read_folder())
+                except RunError as error:
+                    self._say_what_stays(error)
+                    raise
             self.resources = self.resources.pop_all()
         return self
 
@@ -78,10 +82,8 @@ class Run:
         self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self.resources.close()
-        if isinstance(error, Exception) and not isinstance(error, RunError):
-            error.add_note(self._what_stays())
-        if isinstance(error, RunError):
-            raise RunError(f"{error} {self._what_stays()}") from None
+        if isinstance(error, Exception):
+            self._say_what_stays(error)
 
     def record(self, step: Step) -> None:
         """Call this after each step is stored."""
@@ -226,5 +228,6 @@ class Run:
             print("That was within warmup_steps, so nothing is learned yet. Raise the limit.")
         print(f"The models are in {self.folder} and the plot is {self.plot_path}")
 
-    def _what_stays(self) -> str:
-        return f"The checkpoint of step {self.saved_step:,} stays in {self.folder}."
+    def _say_what_stays(self, error: Exception) -> None:
+        if self.checkpoints.exists():
+            error.add_note(f"The checkpoint of step {self.saved_step:,} stays in {self.folder}.")

@@ -150,7 +150,7 @@ def test_a_full_disk_at_any_write_keeps_a_checkpoint_that_continues_exactly(monk
 
         with monkeypatch.context() as disk:
             disk.setattr(files.os, "fsync", fsync)
-            with pytest.raises(RunError, match=r"No space left.*step 60 stays"):
+            with pytest.raises(RunError, match=r"(?s)No space left.*step 60 stays"):
                 train("run", "--max-steps", 400)
         assert not list(Path("run").rglob("*partial*"))
     assert outcome(train("run", "--max-steps", 400)) == expected
@@ -187,7 +187,7 @@ class Diverging(DuelingDDQNAgent):
 def test_divergence_stops_the_run_and_keeps_the_good_files(limit):
     folder = train("run", "--agent", "test_resume:Diverging", "--max-steps", 60)
     before = {p: content for p, content in snapshot(folder).items() if p.suffix == ".safetensors"}
-    with pytest.raises(RunError, match=r"not finite.*step 60 stays"):
+    with pytest.raises(RunError, match=r"(?s)not finite.*step 60 stays"):
         train("run", "--agent", "test_resume:Diverging", "--max-steps", limit)
     assert before.items() < snapshot(folder).items()
 
