@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dueling.errors import RunError
-from dueling.graphs import CudaGraph
-from dueling.hardware import choose_device, choose_precision, keep_freed_memory, upload
+from dueling.hardware import choose_device, choose_precision, keep_freed_memory
 from dueling.interfaces import Array, Batch, State, Step
 from dueling.precision import MasterWeights, place
 from dueling.seeds import Stream, derive_seed
 from dueling.settings import Learning
+from dueling.sparse import States
 from DuelingDeepQNetwork import DuelingDeepQNetwork
-from ExperienceReplayMemory import ExperienceReplayMemory
+from ExperienceReplayMemory import ExperienceReplayMemory, PrioritizedMemory
 
 
 class DuelingDQNAgent:
@@ -35,7 +35,6 @@ class DuelingDQNAgent:
         seed: int = 0,
         device: str = "auto",
         precision: str = "auto",
-        cuda_graphs: bool = False,
         **learning: Any,
     ) -> None:
         self.settings = settings = Learning(**learning)
@@ -45,7 +44,8 @@ class DuelingDQNAgent:
         self.rng = np.random.default_rng(derive_seed(seed, Stream.EXPLORATION))
         self.steps = self.updates = 0
 
-        self.memory = ExperienceReplayMemory(
+        prioritized = partial(PrioritizedMemory, alpha=settings.alpha, beta=settings.beta)
+        self.memory = (prioritized if settings.prioritized else ExperienceReplayMemory)(
             settings.memory_size,
             observation_space.shape,
             observation_space.dtype,
@@ -62,27 +62,28 @@ class DuelingDQNAgent:
             "hidden": settings.hidden,
             "layer_norm": settings.layer_norm,
             "pixel_scale": settings.pixel_scale,
+            "still_scale": settings.still_scale,
+            "pooling": settings.pooling,
         }
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive_seed(seed, Stream.WEIGHTS))
             self.network = self.network_class(**self.network_arguments)
         place(self.network, self.device, choose_precision(precision, self.device))
         self.target_network = copy.deepcopy(self.network).requires_grad_(False)
+        # The player acts, replaces the target and is saved. Averaging smooths the updates' noise.
+        self.player = self.network
+        if settings.averaging:
+            self.player = copy.deepcopy(self.target_network).float()
 
-        on_cuda = self.device.type == "cuda"
         self.masters = MasterWeights(self.network)
-        self.optimizer = torch.optim.Adam(
+        self.optimizer = torch.optim.AdamW(
             self.masters.weights,
-            lr=torch.tensor(settings.learning_rate, device=self.device),
+            settings.learning_rate,
             eps=settings.adam_eps,
+            weight_decay=settings.weight_decay,
             fused=True,
-            capturable=on_cuda,
         )
         self.total_loss = torch.zeros((), device=self.device)
-
-        record: Callable[..., Any] = CudaGraph if on_cuda and cuda_graphs else lambda plain: plain
-        self.q_values = record(self.network)
-        self.run_update = record(lambda *tensors: self.update(Batch(*tensors)))
 
     @property
     def epsilon(self) -> float:
@@ -100,7 +101,7 @@ class DuelingDQNAgent:
         random_actions = self.rng.integers(self.n_actions, size=len(states))
         if explore.all():
             return random_actions
-        q_values = self.q_values(upload(states, self.device)).cpu().numpy()
+        q_values = self.player(torch.from_numpy(states).to(self.device)).cpu().numpy()
         return np.where(explore, random_actions, q_values.argmax(axis=1))
 
     def store(self, step: Step) -> None:
@@ -117,37 +118,48 @@ class DuelingDQNAgent:
         self.check_finite()
         while (step := settings.warmup_steps + self.updates * settings.update_every) <= self.steps:
             if self.updates == 0 and settings.centre_frames and self.network.sees_pixels:
-                self.network.centre.copy_(self.memory.median_frame())
+                self.player.centre.copy_(self.network.centre.copy_(self.memory.median_frame()))
             if self.updates % settings.replace_count == 0:
-                self.target_network.load_state_dict(self.network.state_dict())
+                self.target_network.load_state_dict(self.player.state_dict())
             progress = min(step / settings.lr_decay_steps, 1.0)
             for group in self.optimizer.param_groups:
-                group["lr"].fill_(settings.learning_rate * settings.final_lr_ratio**progress)
-            self.run_update(*self.memory.sample(settings.batch_size))
+                group["lr"] = settings.learning_rate * settings.final_lr_ratio**progress
+            self.update(self.memory.sample(settings.batch_size))
             self.updates += 1
 
-    def update(self, batch: Batch) -> Tensor:
-        """One gradient step.
-
-        With `cuda_graphs`, this and all that it calls is recorded once and then repeated without
-        Python. Keep what varies in a tensor, as the learning rate is, or turn them off.
-        """
-        loss = self.loss(batch)
+    def update(self, batch: Batch) -> None:
+        """One gradient step."""
+        errors = self.td_errors(batch)
+        losses = F.huber_loss(errors, torch.zeros_like(errors), reduction="none")
+        loss = (batch.weights * losses).mean()
         self.masters.backward(loss)
         self.optimizer.step()
         self.masters.copy_to_network()
-        return self.total_loss.add_(loss.detach())
+        if self.settings.averaging:
+            self.masters.blend_into(self.player, 1 - self.settings.averaging)
+        self.memory.note_errors(batch.slots, errors)
+        self.total_loss += loss.detach()
 
-    def loss(self, batch: Batch) -> Tensor:
+    def td_errors(self, batch: Batch) -> Tensor:
+        """Q(s, a) less its target, for each transition."""
         with torch.no_grad():
-            targets = batch.returns + batch.discounts * self.next_value(batch.next_states)
-        q_taken = self.network(batch.states).gather(1, batch.actions[:, None]).squeeze(1)
-        return F.huber_loss(q_taken, targets)
+            next_values = self.next_value(self.augment(batch.next_states))
+        q_values: Tensor = self.network(self.augment(batch.states))
+        q_taken = q_values.gather(1, batch.actions[:, None]).squeeze(1)
+        return q_taken - (batch.returns + batch.discounts * next_values)
 
-    def next_value(self, next_states: Tensor) -> Tensor:
+    def next_value(self, next_states: States) -> Tensor:
         """DQN: the target network both picks the next action and values it."""
         q_values: Tensor = self.target_network(next_states)
         return q_values.amax(dim=1)
+
+    def augment(self, states: Tensor) -> States:
+        """Later on, move each batch by a few pixels, so that it cannot be learned by heart."""
+        most = self.settings.max_shift
+        down, right = 0, 0
+        if most and self.steps >= self.settings.shift_start:
+            down, right = self.rng.integers(-most, most + 1, size=2).tolist()
+        return self.network.prepare(states, shift=(down, right))
 
     def check_finite(self) -> None:
         """Done between updates, not in them, so that a GPU never has to wait for the CPU."""
@@ -167,6 +179,7 @@ class DuelingDQNAgent:
             "rng": self.rng.bit_generator.state,
             "network": self.network.state_dict(),
             "target_network": self.target_network.state_dict(),
+            "player": self.player.state_dict(),
             "masters": self.masters.weights,
             "optimizer": self.optimizer.state_dict()["state"],
             "memory": self.memory.get_state(),
@@ -178,6 +191,7 @@ class DuelingDQNAgent:
         self.rng.bit_generator.state = state["rng"]
         self.network.load_state_dict(state["network"])
         self.target_network.load_state_dict(state["target_network"])
+        self.player.load_state_dict(state["player"])
         self.masters.load(state["masters"])
         moments = copy.deepcopy(state["optimizer"])  # or Adam would share them with their source
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})

@@ -6,8 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from dueling.layers import FlattenChannelsLast, PatchConv2d
-from dueling.sparse import SparseImages, Torso, centred_patches
+from dueling.layers import FlattenChannelsLast, PatchConv2d, PoolRowsAndColumns
+from dueling.sparse import SparseImages, States, Torso, centred_patches
 
 
 class DuelingDeepQNetwork(nn.Module):
@@ -24,6 +24,8 @@ class DuelingDeepQNetwork(nn.Module):
         hidden: Sequence[int] = (1024, 512),
         layer_norm: bool = False,
         pixel_scale: float = 1.0,
+        still_scale: float = 1.0,
+        pooling: bool = False,
     ) -> None:
         super().__init__()
         self.input_shape = tuple(input_shape)
@@ -33,13 +35,15 @@ class DuelingDeepQNetwork(nn.Module):
         self.torso: nn.Sequential = Torso()
         if self.sees_pixels:
             self.torso += nn.Sequential(
-                PatchConv2d(input_shape[0], channels[0], scale=pixel_scale / 255),  # 8×8, stride 4
+                PatchConv2d(
+                    input_shape[0], channels[0], pixel_scale / 255, still_scale
+                ),  # 8×8, stride 4
                 nn.ReLU(inplace=True),
                 nn.Conv2d(channels[0], channels[1], kernel_size=4, stride=2),
                 nn.ReLU(inplace=True),
                 nn.Conv2d(channels[1], channels[2], kernel_size=3, stride=1),
                 nn.ReLU(inplace=True),
-                FlattenChannelsLast(),
+                PoolRowsAndColumns() if pooling else FlattenChannelsLast(),
             )
         with torch.no_grad():
             widths = [self.torso(self.prepare(self.centre[None])).shape[1], *hidden]
@@ -53,22 +57,25 @@ class DuelingDeepQNetwork(nn.Module):
         self.advantage = nn.Linear(widths[-1], n_actions)
         self.initialise()
 
-    def forward(self, states: Tensor | SparseImages) -> Tensor:
+    def forward(self, states: States) -> Tensor:
         value, advantages = self.streams(states)
         # V + A alone would let the heads trade any constant. Centring A pins V to the mean of Q.
         return value + advantages - advantages.mean(dim=1, keepdim=True)
 
-    def streams(self, states: Tensor | SparseImages) -> tuple[Tensor, Tensor]:
+    def streams(self, states: States) -> tuple[Tensor, Tensor]:
         """V, of shape (B, 1), and A, of shape (B, actions)."""
         features = self.torso(self.prepare(states)).float()
         return self.value(features), self.advantage(features)
 
-    def prepare(self, states: Tensor | SparseImages) -> Tensor | SparseImages:
-        """Centre frames and lay them out for the torso. Prepared frames pass through."""
+    def prepare(self, states: States, shift: tuple[int, int] = (0, 0)) -> States:
+        """Centre and shift frames, and lay them out for the torso. Prepared frames pass through."""
         if isinstance(states, SparseImages):
             return states
         if self.sees_pixels and states.shape[1:] == self.input_shape:
-            return centred_patches(states, self.centre)
+            centre = self.centre
+            if any(shift):
+                states, centre = states.roll(shift, (-2, -1)), centre.roll(shift, (-2, -1))
+            return centred_patches(states, centre)
         return states.to(self.centre.dtype)
 
     @torch.no_grad()

@@ -1,14 +1,16 @@
-"""Uniform experience replay that keeps each frame once."""
+"""Experience replay that keeps each frame once, sampled uniformly or by priority."""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import DTypeLike
 
-from dueling.hardware import allocate_memory, upload
+from dueling.hardware import allocate_memory
 from dueling.interfaces import Array, Batch, State, Step
+from dueling.priorities import SumTree
 
 
 class ExperienceReplayMemory:
@@ -42,7 +44,7 @@ class ExperienceReplayMemory:
         ring_length = max(math.ceil(memory_size / n_envs), 2) + self.stack
         self.n_slots = self.blank = ring_length * n_envs
         frame_size = math.prod(state_shape) // self.stack
-        self.frames = allocate_memory(self.n_slots + 1, frame_size, dtype, self.device)
+        self.frames = allocate_memory(self.n_slots + 1, frame_size, dtype)
         self.frames[self.blank] = 0
         self.actions = np.zeros(self.n_slots, np.int64)
         self.rewards = np.zeros(self.n_slots, np.float32)
@@ -89,13 +91,22 @@ class ExperienceReplayMemory:
         return self.gather(self.draw(batch_size))
 
     def draw(self, count: int) -> Array:
-        """The slots of `count` transitions, drawn uniformly with replacement."""
+        """The slots of `count` transitions, drawn with replacement."""
         if self.n_stored == 0:
             raise ValueError("The memory is empty: store a step before sampling.")
-        slots = self.rng.integers(self.n_used, size=count)
+        slots = self._propose(count)
         while (missed := ~self.complete[slots]).any():
-            slots[missed] = self.rng.integers(self.n_used, size=missed.sum())
+            slots[missed] = self._propose(missed.sum())
         return slots
+
+    def _propose(self, count: int) -> Array:
+        return self.rng.integers(self.n_used, size=count)
+
+    def _weights(self, slots: Array) -> Array:
+        return np.ones(len(slots), np.float32)
+
+    def note_errors(self, slots: Array, errors: torch.Tensor) -> None:
+        """Hear how wrong the network was about these transitions. Uniform replay does not care."""
 
     def gather(self, slots: Array) -> Batch:
         # A return runs for n steps, or to a terminal step, or to a slot with no transition.
@@ -109,18 +120,15 @@ class ExperienceReplayMemory:
 
         both = self._stacks(np.concatenate([slots, self._shift(slots, length)]))
         states, next_states = both.to(self.device).chunk(2)
-        return Batch(
-            states,
-            upload(self.actions[slots], self.device),
-            upload(returns, self.device),
-            upload(discounts, self.device),
-            next_states,
+        actions, returns, discounts, weights = (
+            torch.from_numpy(column).to(self.device)
+            for column in (self.actions[slots], returns, discounts, self._weights(slots))
         )
+        return Batch(states, actions, returns, discounts, next_states, weights, slots)
 
     def median_frame(self) -> torch.Tensor:
         """Each pixel's median over a sample of the stored frames: roughly, the background."""
-        frames = self.frames[upload(self.draw(501), self.frames.device)]
-        return frames.cpu().median(dim=0).values.view(self.state_shape[-2:])
+        return self.frames[self.draw(501)].median(dim=0).values.view(self.state_shape[-2:])
 
     def _shift(self, slots: Array, distance: Array | int) -> Array:
         return np.asarray((slots + distance * self.n_envs) % self.n_slots)
@@ -129,13 +137,12 @@ class ExperienceReplayMemory:
         age = np.arange(self.stack)[::-1]
         in_same_game = age <= self.history[slots, None]
         sources = np.where(in_same_game, self._shift(slots[:, None], -age), self.blank)
-        frames = self.frames.index_select(0, upload(sources.ravel(), self.frames.device))
+        frames = self.frames.index_select(0, torch.from_numpy(sources.ravel()))
         return frames.view(-1, *self.state_shape)
 
     def _write_frames(self, slots: Array, states: Array, history: Array | int) -> None:
         newest = states.reshape(len(slots), self.stack, -1)[:, -1]
-        device = self.frames.device
-        self.frames.index_copy_(0, upload(slots, device), upload(newest, device))
+        self.frames.numpy()[slots] = newest
         self.history[slots] = history
         self.changed_at[slots] = self.n_stored
         self.n_used = max(self.n_used, int(slots.max()) + 1)
@@ -166,3 +173,41 @@ class ExperienceReplayMemory:
         self.cursors, self.in_game = state["cursors"].copy(), state["in_game"].copy()
         self.n_used, self.n_stored = state["n_used"], state["n_stored"]
         self.rng.bit_generator.state = state["rng"]
+
+
+class PrioritizedMemory(ExperienceReplayMemory):
+    """Draws a transition in proportion to its priority, (|TD error| + 0.01) ** alpha.
+
+    Weighting its loss by priority ** -beta undoes that bias: wholly, if beta is 1.
+    """
+
+    def __init__(self, *arguments: Any, alpha: float, beta: float, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.alpha, self.beta = alpha, beta
+        self.priorities = SumTree(self.n_slots)
+        self.highest = 1.0
+
+    def store(self, step: Step) -> None:
+        self.priorities.set(self.cursors, self.highest)  # so that each is soon seen once
+        super().store(step)
+
+    def _propose(self, count: int) -> Array:
+        return self.priorities.draw(count, self.rng)
+
+    def _weights(self, slots: Array) -> Array:
+        weights = self.priorities.values[slots] ** -self.beta
+        return np.asarray(weights / weights.mean())  # keeps the learning rate's meaning
+
+    def note_errors(self, slots: Array, errors: torch.Tensor) -> None:
+        finite = errors.detach().abs().nan_to_num(0, 0)  # the agent reports divergence
+        priorities = (finite.cpu().numpy() + 0.01) ** self.alpha
+        self.priorities.set(slots, priorities)
+        self.highest = max(self.highest, float(priorities.max()))
+
+    def get_state(self) -> State:
+        return super().get_state() | {"priorities": self.priorities.values, "highest": self.highest}
+
+    def set_state(self, state: State) -> None:
+        super().set_state(state)
+        self.priorities.set(np.arange(self.n_slots), state["priorities"])
+        self.highest = state["highest"]

@@ -25,14 +25,14 @@ n_games = None
 max_steps = None
 target_score = None  # the mean of the last 30 games
 
-learning_rate = None  # 2.5e-4
-gamma = None  # 0.99
+learning_rate = None  # 4e-4
+gamma = None  # 0.97
 epsilon = None  # 1.0
-min_epsilon = None  # 0.005
-dec_epsilon = None  # 5e-5 for each step
+min_epsilon = None  # 0.002
+dec_epsilon = None  # 1e-4 for each step
 batch_size = None  # 64
-memory_size = None  # 200_000
-replace_count = None  # 200 updates between replacements of the target network
+memory_size = None  # 50_000
+replace_count = None  # 20 updates between replacements of the target network
 n_step = None  # 5
 n_envs = None  # 8 games in parallel
 

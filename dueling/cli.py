@@ -11,7 +11,7 @@ import pkgutil
 import runpy
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import Field, fields, replace
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -37,9 +37,9 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def shown_default(declared: Field[Any]) -> str:
-    default = declared.default
-    return " ".join(map(str, default)) if isinstance(default, tuple) else str(default)
+def shown(value: object) -> str:
+    """A value as it would be typed after its flag."""
+    return " ".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
 def make_parser() -> Parser:
@@ -54,7 +54,7 @@ def make_parser() -> Parser:
         section = parser.add_argument_group(group.__doc__)
         for declared in fields(group):
             rule, kind = declared.metadata["rule"], kind_of(declared)
-            text = rule.help + f" [{shown_default(declared)}]" * (declared.default is not None)
+            text = rule.help + f" [{shown(declared.default)}]" * (declared.default is not None)
             options: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
             if kind is not bool:
                 word = {int: "N", float: "X", tuple: "N", str: "NAME", Path: "PATH"}[kind]

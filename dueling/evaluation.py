@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from dueling.hardware import upload
 from dueling.interfaces import Env
 from dueling.seeds import Stream, derive_seed
 
@@ -52,7 +51,7 @@ def evaluate(
             watch(first == 0 and bool(playing[0]))
             actions = rng.integers(env.single_action_space.n, size=env.n_envs)
             greedy = playing & (rng.random(env.n_envs) >= epsilon)
-            best = network(upload(env.states, device)).argmax(dim=1).cpu().numpy()
+            best = network(torch.from_numpy(env.states).to(device)).argmax(dim=1).cpu().numpy()
             step = env.step(np.where(greedy, best, actions))
             ended = playing & (step.terminated | step.truncated)
             scores[first + np.flatnonzero(ended)] = step.scores[ended]

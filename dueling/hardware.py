@@ -1,4 +1,4 @@
-"""Choose the device, the precision and the threads, and place data on the device."""
+"""Choose the device, the precision and the threads, and check that the memory fits."""
 
 import os
 from contextlib import suppress
@@ -10,11 +10,10 @@ import torch
 from numpy.typing import DTypeLike
 
 from dueling.errors import UsageError
-from dueling.interfaces import Array
 
 CGROUP = Path("/sys/fs/cgroup")
 MOST_THREADS = 8  # batches this small do not keep more busy
-BOOKKEEPING_BYTES = 23  # what the replay memory keeps beside each frame
+BOOKKEEPING_BYTES = 27  # what the replay memory keeps beside each frame, with its priority
 HEADROOM_BYTES = 2**29  # for the networks, the optimizer and checkpoints
 
 
@@ -67,15 +66,11 @@ def free_ram() -> int:
     return free
 
 
-def allocate_memory(
-    n_frames: int, frame_size: int, dtype: DTypeLike, device: torch.device
-) -> torch.Tensor:
-    """Room for the replay memory's frames: on a CUDA device if they fit there, else in RAM."""
+def allocate_memory(n_frames: int, frame_size: int, dtype: DTypeLike) -> torch.Tensor:
+    """Room in RAM for the replay memory's frames, whatever the device."""
     like = torch.from_numpy(np.empty(0, dtype))
     bytes_each = frame_size * like.element_size() + BOOKKEEPING_BYTES
     need = n_frames * bytes_each
-    if device.type == "cuda" and need < 0.8 * torch.cuda.mem_get_info(device)[0] - HEADROOM_BYTES:
-        return like.new_empty((n_frames, frame_size), device=device)
     room = max(free_ram() - HEADROOM_BYTES, 0)
     if need > room:
         fits = int(float(f"{0.9 * room / bytes_each:.2g}"))
@@ -84,14 +79,6 @@ def allocate_memory(
             f"A memory_size of {fits} would fit."
         )
     return like.new_empty((n_frames, frame_size))
-
-
-def upload(array: Array, device: torch.device) -> torch.Tensor:
-    """An array as a tensor on the device, without waiting for the work that is queued there."""
-    tensor = torch.from_numpy(array)
-    if device.type == "cuda":
-        return tensor.contiguous().pin_memory().to(device, non_blocking=True)
-    return tensor.to(device)
 
 
 def keep_freed_memory() -> None:

@@ -32,6 +32,8 @@ class Batch(NamedTuple):
     returns: torch.Tensor  # the discounted sum of the next k ≤ n rewards
     discounts: torch.Tensor  # γᵏ, or 0 where there is no future
     next_states: torch.Tensor  # k steps later
+    weights: torch.Tensor  # of each transition's loss; all 1 in uniform replay
+    slots: Array  # where they are in the memory
 
 
 class Env(Protocol):
@@ -58,7 +60,7 @@ class Agent(Protocol):
     updates: int
 
     @property
-    def network(self) -> torch.nn.Module: ...
+    def player(self) -> torch.nn.Module: ...
     @property
     def network_arguments(self) -> dict[str, Any]: ...
     @property

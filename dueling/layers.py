@@ -1,4 +1,4 @@
-"""Faster forms of two ordinary layers. They compute the same functions."""
+"""The first and the last layer of the convolutional torso."""
 
 import torch
 from torch import Tensor, nn
@@ -26,17 +26,22 @@ class PatchConv2d(nn.Conv2d):
     """An 8×8 convolution with stride 4 of `scale * frames`, given `to_patches(frames)`.
 
     Over patches it is a 2×2 convolution with stride 1, which suits matrix hardware better.
+    The mean of the stacked frames counts only `still_scale` times, which makes motion stand out.
     """
 
-    def __init__(self, in_channels: int, out_channels: int, scale: float) -> None:
+    def __init__(
+        self, in_channels: int, out_channels: int, scale: float, still_scale: float
+    ) -> None:
         super().__init__(in_channels, out_channels, kernel_size=8, stride=4)
-        self.scale = scale
+        self.scale, self.still_scale = scale, still_scale
 
     def forward(self, patches: Tensor) -> Tensor:
         return F.conv2d(patches, self.patch_kernel(), self.bias)
 
     def patch_kernel(self) -> Tensor:
-        return to_patches(self.weight * self.scale)
+        """Scaling the kernel has the same effect as scaling the frames, and it is far smaller."""
+        still = self.weight.mean(dim=1, keepdim=True)
+        return to_patches((self.weight - (1 - self.still_scale) * still) * self.scale)
 
 
 class FlattenChannelsLast(nn.Module):
@@ -44,3 +49,16 @@ class FlattenChannelsLast(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return features.permute(0, 2, 3, 1).flatten(1)
+
+
+class PoolRowsAndColumns(nn.Module):
+    """Each channel's maximum in every column, in every row, and overall.
+
+    What is learned in one place then carries over to others, and positions are still known.
+    """
+
+    def forward(self, features: Tensor) -> Tensor:
+        grid = features.permute(0, 2, 3, 1)
+        columns, rows = grid.amax(dim=1), grid.amax(dim=2)
+        # There are few overall maxima, so they are made louder.
+        return torch.cat([columns.flatten(1), rows.flatten(1), 3 * rows.amax(dim=1)], dim=1)

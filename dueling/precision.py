@@ -49,6 +49,16 @@ class MasterWeights:
             working.copy_(master)
 
     @torch.no_grad()
+    def blend_into(self, average: nn.Module, share: float) -> None:
+        """Move a float32 copy of the network this share of the way towards it."""
+        pairs = zip(average.parameters(), self.network.parameters(), strict=True)
+        learning = (averaged for averaged, weight in pairs if weight.requires_grad)
+        for averaged, master in zip(learning, self.weights, strict=True):
+            averaged.lerp_(master, share)
+        for copied, buffer in zip(average.buffers(), self.network.buffers(), strict=True):
+            copied.copy_(buffer)
+
+    @torch.no_grad()
     def load(self, weights: list[Tensor]) -> None:
         for master, saved in zip(self.weights, weights, strict=True):
             master.copy_(saved)

@@ -4,7 +4,15 @@ from typing import Any
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
-    "fast": {"channels": (16, 32, 32), "hidden": (256,), "learning_rate": 1e-3},
+    "fast": {
+        "channels": (16, 32, 32),
+        "hidden": (256,),
+        "pooling": True,
+        "learning_rate": 1e-3,
+        "prioritized": True,
+        "memory_size": 200_000,
+        "max_shift": 2,
+    },
 }
 
 

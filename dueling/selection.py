@@ -42,7 +42,7 @@ class Selection:
     def challenge(self, games: Sequence[Game], watch: Callable[[bool], None]) -> None:
         """Let the present weights play the selection games, and keep them if they do best."""
         seed = derive_seed(self.settings.seed, Stream.SELECTION)
-        generators, network = get_generators(), self.agent.network
+        generators, network = get_generators(), self.agent.player
         try:
             if self.env:
                 self.env.restart(seed)
@@ -74,7 +74,7 @@ class Selection:
             self._save(BEST_FILE, games, None)
 
     def _save(self, name: str, games: Sequence[Game], score: float | None) -> None:
-        network = self.agent.network
+        network = self.agent.player
         description = Description(
             env=self.settings.env,
             agent=self.settings.agent_name,

@@ -41,28 +41,41 @@ class Limits(Checked):
 class Learning(Checked):
     """The agent's arguments"""
 
-    learning_rate: float = setting(2.5e-4, "Adam's step size at the start", 0, above=True)
+    learning_rate: float = setting(4e-4, "Adam's step size at the start", 0, above=True)
     final_lr_ratio: float = setting(
-        0.3, "the share of it that is left at the end", 0, 1, above=True
+        0.2, "the share of it that is left at the end", 0, 1, above=True
     )
     lr_decay_steps: int = setting(150_000, "steps over which it falls, geometrically", 1)
     adam_eps: float = setting(1e-6, "added to Adam's denominator", 1e-30, 1)
-    gamma: float = setting(0.99, "discount for each step", 0, 1)
+    weight_decay: float = setting(
+        0.1, "each update shrinks weights by this times the step size", 0, 1
+    )
+    gamma: float = setting(0.97, "discount for each step", 0, 1)
     n_step: int = setting(5, "rewards in a return before it bootstraps", 1, 1_000)
     epsilon: float = setting(1.0, "chance of a random action after the warm-up", 0, 1)
-    min_epsilon: float = setting(0.005, "the floor of epsilon", 0, 1)
-    dec_epsilon: float = setting(5e-5, "how far epsilon falls with each step", 0, 1)
+    min_epsilon: float = setting(0.002, "the floor of epsilon", 0, 1)
+    dec_epsilon: float = setting(1e-4, "how far epsilon falls with each step", 0, 1)
     batch_size: int = setting(64, "transitions in an update", 1, 8_192)
     update_every: int = setting(8, "steps for each update", 1)
-    replace_count: int = setting(200, "updates between replacements of the target network", 1)
-    memory_size: int = setting(200_000, "transitions in the replay memory", 1)
-    warmup_steps: int = setting(6_000, "random steps before the first update", 1)
+    replace_count: int = setting(20, "updates between replacements of the target network", 1)
+    memory_size: int = setting(50_000, "transitions in the replay memory", 1)
+    warmup_steps: int = setting(3_000, "random steps before the first update", 1)
     n_envs: int = setting(8, "games played in parallel", 1, 256)
     channels: tuple[int, ...] = setting((32, 64, 64), "widths of the three convolutions", 1, 512)
     hidden: tuple[int, ...] = setting((1024, 512), "widths of the linear layers", 1, 8_192)
     layer_norm: bool = setting(True, "normalise after each hidden linear layer")
     centre_frames: bool = setting(True, "subtract each pixel's median over the warm-up")
-    pixel_scale: float = setting(4.0, "pixels are multiplied by this over 255", 0, above=True)
+    pixel_scale: float = setting(8.0, "pixels are multiplied by this over 255", 0, above=True)
+    still_scale: float = setting(0.25, "and the mean of the four frames by this as well", 0, 1)
+    pooling: bool = setting(False, "keep only the last convolution's row and column maxima")
+    max_shift: int = setting(0, "move each batch by up to this many pixels", 0, 42)
+    shift_start: int = setting(200_000, "the step from which batches are moved", 0)
+    averaging: float = setting(
+        0.98, "decay of the average of the weights that plays; 0: none", 0, 0.9999
+    )
+    prioritized: bool = setting(False, "replay transitions with large errors more often")
+    alpha: float = setting(0.6, "how strongly errors decide the priorities", 0, 1)
+    beta: float = setting(0.4, "how far loss weights undo the priorities' bias", 0, 1)
     clip_rewards: bool = setting(True, "learn from rewards clipped to -1..1; scores stay raw")
     life_ends_return: bool = setting(True, "learn as if a lost life ended the game")
 
@@ -93,9 +106,6 @@ class Machine(Checked):
         choices=("auto", "float32", "bfloat16"),
     )
     threads: int | None = setting(None, "CPU threads; unset, one for each core, up to 8", 1, 256)
-    cuda_graphs: bool | None = setting(
-        None, "record the GPU's work once and repeat it; unset, on for dqn and ddqn only"
-    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,13 +149,10 @@ class Settings(Task, Limits, Learning, Machine, Output, Replay):
 
     @property
     def agent_arguments(self) -> dict[str, Any]:
-        # A recording would silently freeze any Python that a subclass runs in its update.
-        stock = self.agent_name in AGENT_NAMES.values()
         return self.values_of(Learning) | {
             "seed": self.seed,
             "device": self.device,
             "precision": self.precision,
-            "cuda_graphs": stock if self.cuda_graphs is None else self.cuda_graphs,
         }
 
     @property

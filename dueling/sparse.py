@@ -48,7 +48,10 @@ class SparseImages(NamedTuple):
         return SparseImages(active, F.linear(inputs, weights, bias.float()), self.dtype)
 
 
-def centred_patches(frames: Tensor, centre: Tensor) -> Tensor | SparseImages:
+States = Tensor | SparseImages  # raw or prepared
+
+
+def centred_patches(frames: Tensor, centre: Tensor) -> States:
     """`to_patches(frames - centre)`, in the sparse form where that pays."""
     centre_patches = to_patches(centre[None])
     on_cpu = frames.device.type == "cpu"
@@ -75,7 +78,7 @@ def to_words(frames: Tensor) -> Array:
 class Torso(nn.Sequential):
     """Layers in sequence. Sparse images stay sparse until a layer needs them dense."""
 
-    def forward(self, features: Tensor | SparseImages) -> Tensor:
+    def forward(self, features: States) -> Tensor:
         for layer in self:
             if isinstance(features, SparseImages):
                 features = sparse_forward(layer, features)
@@ -84,7 +87,7 @@ class Torso(nn.Sequential):
         return features.to_dense() if isinstance(features, SparseImages) else features
 
 
-def sparse_forward(layer: nn.Module, images: SparseImages) -> Tensor | SparseImages:
+def sparse_forward(layer: nn.Module, images: SparseImages) -> States:
     if not (layer._forward_hooks or layer._forward_pre_hooks):  # hooks expect ordinary tensors
         if type(layer) is nn.ReLU:
             return images._replace(rows=layer(images.rows))

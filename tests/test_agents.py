@@ -26,7 +26,7 @@ class Table(torch.nn.Module):
         super().__init__()
         self.rows = torch.nn.Parameter(torch.tensor(rows))
 
-    def prepare(self, states):
+    def prepare(self, states, shift):
         return states
 
     def forward(self, states):
@@ -39,33 +39,40 @@ class Table(torch.nn.Module):
     [(DuelingDQNAgent, 2.25 - (1 + 0.5 * 3)), (DuelingDDQNAgent, 2.25 - (1 + 0.5 * 2))],
 )
 def test_targets_worked_by_hand(agent_class, first_error):
-    agent = agent_for(Chain(1), agent_class)
+    agent = agent_for(Chain(1), agent_class, averaging=0)
     agent.network = Table([[4.0, 2.25], [9.0, 8.0]])
     agent.target_network = Table([[0.0, 0.0], [2.0, 3.0]])
-    columns = [0, 0], [1, 0], [1.0, -1.0], [0.5, 0.0], [1, 1]  # the second one is terminal
-    loss = agent.loss(Batch(*map(torch.tensor, columns)))
-    loss.backward()
-    # Huber: half the square below 1, and linear above. The second error is 4 - (-1).
-    assert loss.item() == pytest.approx((first_error**2 / 2 + (5 - 0.5)) / 2)
-    assert agent.network.rows.grad.tolist() == [[0.5, first_error / 2], [0, 0]]
+    columns = [0, 0], [1, 0], [1.0, -1.0], [0.5, 0.0], [1, 1], [1, 0.5]  # the second is terminal
+    batch = Batch(*map(torch.tensor, columns), slots=None)
+    assert agent.td_errors(batch).tolist() == [first_error, 4 - (-1)]
+    agent.update(batch)
+    # Huber: half the square below 1, and linear above. The second has half the weight.
+    assert agent.total_loss.item() == pytest.approx((first_error**2 / 2 + 0.5 * (5 - 0.5)) / 2)
+    assert agent.network.rows.grad.tolist() == [[0.25, first_error / 2], [0, 0]]
     assert agent.target_network.rows.grad is None
 
 
 @BOTH
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_agents_learn_the_known_q_values_despite_time_limits(agent_class, precision):
+@pytest.mark.parametrize(("precision", "prioritized"), [("float32", True), ("bfloat16", False)])
+def test_agents_learn_the_known_q_values_despite_time_limits(agent_class, precision, prioritized):
     env = Chain(8)
     agent = agent_for(
         env,
         agent_class,
         **{"gamma": 0.9, "n_step": 1, "epsilon": 1, "min_epsilon": 1, "replace_count": 25},
-        **{"learning_rate": 3e-3, "lr_decay_steps": 6_000, "final_lr_ratio": 0.05},
+        **{
+            "learning_rate": 3e-3,
+            "lr_decay_steps": 6_000,
+            "final_lr_ratio": 0.05,
+            "weight_decay": 0,
+        },
         precision=precision,
+        prioritized=prioritized,
     )
     drive(env, agent, 6_000)
     move = np.array([0.81, 0.9, 1.0])
     expected = np.stack([-0.2 + 0.9 * move, move], axis=1)
-    assert agent.network(torch.eye(3)).detach().numpy() == pytest.approx(expected, abs=0.02)
+    assert agent.player(torch.eye(3)).detach().numpy() == pytest.approx(expected, abs=0.02)
 
 
 @pytest.mark.parametrize("n_envs", [1, 4, 20])
@@ -81,21 +88,21 @@ def test_updates_and_schedules_count_steps_whatever_the_number_of_games(n_envs):
             "min_epsilon": 0.5,
         },
     )
-    rate = agent.optimizer.param_groups[0]["lr"]
+    (group,) = agent.optimizer.param_groups
     assert agent.epsilon == 1
     drive(env, agent, 200)
-    assert (agent.updates, agent.epsilon, rate.item()) == pytest.approx((41, 0.74, 0.005))
+    assert (agent.updates, agent.epsilon, group["lr"]) == pytest.approx((41, 0.74, 0.005))
     drive(env, agent, 600)
-    assert (agent.updates, agent.epsilon, rate.item()) == pytest.approx((141, 0.5, 0.0025))
+    assert (agent.updates, agent.epsilon, group["lr"]) == pytest.approx((141, 0.5, 0.0025))
 
 
-def test_the_target_is_a_copy_that_is_replaced_on_schedule():
+def test_the_target_is_a_copy_of_the_player_that_is_replaced_on_schedule():
     env = Chain(1)
     agent = agent_for(env, update_every=1, replace_count=5)
     drive(env, agent, 63)
     online, target = [], []
     for steps in range(64, 76):
-        online.append(agent.network.value.bias.item())
+        online.append(agent.player.value.bias.item())
         drive(env, agent, steps)
         target.append(agent.target_network.value.bias.item())
     assert len(set(online)) == 12
@@ -129,12 +136,13 @@ def test_a_loss_that_is_not_finite_stops_learning():
         drive(env, agent, 66)
 
 
-def test_both_networks_are_centred_on_the_warm_ups_background():
+def test_all_networks_are_centred_on_the_warm_ups_background():
     env = make_env("Pong", 2)
     agent = agent_for(env, channels=(4, 4, 4))
     drive(env, agent, 64)
     assert torch.equal(agent.network.centre, agent.target_network.centre)
-    assert (agent.network.prepare(torch.from_numpy(env.states)) == 0).float().mean() > 0.95
+    assert torch.equal(agent.network.centre, agent.player.centre)
+    assert (agent.network.prepare(torch.from_numpy(env.states).float()) == 0).float().mean() > 0.95
 
 
 def test_learning_never_uses_float64_which_mps_lacks():
@@ -162,3 +170,43 @@ def test_state_moves_to_a_new_agent_without_tying_the_two():
     drive(env, agent, 400)
     drive(twin_env, twin, 400)
     assert all(map(torch.equal, agent.masters.weights, twin.masters.weights))
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_the_player_is_a_running_average_of_the_weights_and_chooses_the_actions(precision):
+    env = Chain(1)
+    changes = {"update_every": 1, "epsilon": 0, "min_epsilon": 0, "precision": precision}
+    agent = agent_for(env, averaging=0.9, **changes)
+    expected = agent.masters.weights[0].detach().clone()
+    for steps in range(64, 80):
+        drive(env, agent, steps)
+        expected = 0.9 * expected + 0.1 * agent.masters.weights[0].detach()
+    assert torch.allclose(agent.player.torso[0].weight, expected, atol=1e-6)
+    for action in (0, 1):
+        agent.player.advantage.bias.copy_(100 * torch.eye(2)[action])
+        assert agent.choose_action(env.states).tolist() == [action]
+
+
+def test_batches_are_shifted_from_shift_start_on_and_the_background_moves_with_them():
+    agent = agent_for(make_env("Pong"), channels=(4, 4, 4), max_shift=1, shift_start=100)
+    agent.network.centre.copy_(torch.randint(200, (84, 84)))
+    frames = agent.network.centre[None].byte()
+    frames[0, 3, 41, 41] += 50
+    shifts = []
+    for agent.steps in range(200):
+        patches = agent.augment(frames).to_dense()
+        ((_, channel, _, _),) = patches.nonzero().tolist()
+        assert patches[0, channel, 10, 10] == 50
+        shifts.append((channel // 16 - 1, channel % 4 - 1))
+    assert set(shifts[100:]) == {(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1)}
+    assert set(shifts[:100]) == {(0, 0)}
+
+
+def test_priorities_follow_the_errors_of_the_last_update():
+    env = Chain(4)
+    agent = agent_for(env, prioritized=True, alpha=0.5)
+    drive(env, agent, 80)
+    batch = agent.memory.sample(8)
+    expected = (agent.td_errors(batch).detach().abs() + 0.01).sqrt()
+    agent.update(batch)
+    assert agent.memory.priorities.values[batch.slots] == pytest.approx(expected.numpy())

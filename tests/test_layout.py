@@ -7,6 +7,8 @@ from pathlib import Path
 
 from helpers import ROOT, TINY, command
 
+from docs import tabulate
+
 TOP_LEVEL = list(ROOT.glob("*.py"))
 
 
@@ -42,5 +44,9 @@ def test_nothing_needs_fork_or_a_posix_only_call():
 
 def test_the_readmes_own_loop_runs():
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
-    short = example.replace("150_000", "6_100") + "assert agent.updates > 0"
+    short = example.replace("150_000", "3_100") + "assert agent.updates > 0"
     subprocess.run([sys.executable, "-c", short], cwd=ROOT, check=True, capture_output=True)
+
+
+def test_the_settings_page_is_current():
+    assert tabulate.PAGE.read_text(encoding="utf-8") == tabulate.page()

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from dueling import hardware
 from dueling.errors import UsageError
 from dueling.interfaces import Step
-from ExperienceReplayMemory import ExperienceReplayMemory
+from dueling.priorities import SumTree
+from ExperienceReplayMemory import ExperienceReplayMemory, PrioritizedMemory
 
 
 def one_step(state, reward=0.0, terminated=False, truncated=False, life_lost=False):
@@ -81,7 +82,7 @@ def test_memory_agrees_with_a_naive_list(n_envs, stack, n_step, size, length, en
     }
     held = set()
     for state, action, total, discount, next_state in zip(
-        *memory.gather(np.flatnonzero(memory.complete)), strict=True
+        *memory.gather(np.flatnonzero(memory.complete))[:5], strict=True
     ):
         game, time = places[state[-1].item()]
         held.add((game, time))
@@ -115,6 +116,44 @@ def test_sampling_is_uniform_over_what_is_held():
     assert (counts - 2_000).abs().max() < 170  # four standard deviations
 
 
+def test_sampling_follows_the_priorities_of_what_is_held():
+    memory = PrioritizedMemory(4, (1,), np.float32, alpha=0.5, beta=1)
+    for time in range(13):
+        memory.store(one_step(time))
+    slots = np.flatnonzero(memory.complete)
+    slots = slots[memory.gather(slots).states.flatten().argsort()]
+    memory.note_errors(slots, torch.tensor([0, -0.03, 0.08, 15.99]))  # 0.1, 0.2, 0.3 and 4
+    memory.store(one_step(13))  # takes the first one's place, with the highest priority so far
+    batch = memory.sample(85_000)
+    states, counts = batch.states.unique(return_counts=True)
+    assert states.tolist() == [10, 11, 12, 13]
+    assert counts.tolist() == pytest.approx([2_000, 3_000, 40_000, 40_000], rel=0.03)
+    # With beta at 1, the weights give each transition an equal say again.
+    says = [batch.weights[batch.states[:, 0] == state].sum().item() for state in states]
+    assert says == pytest.approx([85_000 / 4] * 4, rel=0.03)
+
+
+def test_errors_of_zero_or_nan_leave_finite_weights():
+    memory = PrioritizedMemory(3, (1,), np.float32, alpha=1, beta=1)
+    for time in range(3):
+        memory.store(one_step(time))
+    memory.note_errors(np.arange(3), torch.tensor([0, torch.nan, torch.inf]))
+    assert memory.sample(30).weights.tolist() == pytest.approx([1] * 30)
+
+
+@given(size=st.integers(1, 3_000), seed=st.integers(0, 2**32))
+def test_a_sum_tree_draws_in_proportion_and_never_a_zero(size, seed):
+    rng, tree = np.random.default_rng(seed), SumTree(size)
+    tree.set(np.arange(size), 1e6)
+    tree.set(np.arange(size), 0)
+    indices = np.unique(rng.integers(size, size=6))
+    values = rng.uniform(0.001, 1, len(indices))
+    tree.set(indices, values)
+    counts = np.bincount(tree.draw(10_000, rng), minlength=size)
+    assert counts[indices].sum() == 10_000
+    assert counts[indices] / 10_000 == pytest.approx(values / values.sum(), abs=0.025)
+
+
 def test_an_empty_memory_refuses_to_sample():
     with pytest.raises(ValueError, match="empty"):
         ExperienceReplayMemory(10, (1,)).sample(1)
@@ -125,7 +164,7 @@ def test_an_atari_transition_takes_at_most_7200_bytes():
     arrays = [v for v in vars(memory).values() if isinstance(v, np.ndarray | torch.Tensor)]
     assert 84 * 84 < sum(array.nbytes for array in arrays) / 10_000 <= 7_200
     columns = memory.get_state()["slots"].values()
-    assert sum(column[0].nbytes for column in columns) == 84 * 84 + hardware.BOOKKEEPING_BYTES
+    assert sum(column[0].nbytes for column in columns) + 4 == 84 * 84 + hardware.BOOKKEEPING_BYTES
 
 
 def test_an_endless_game_takes_no_more_memory():

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from dueling.layers import to_patches
+from dueling.layers import PoolRowsAndColumns, to_patches
 from dueling.precision import MasterWeights, place
 from dueling.sparse import SparseImages
 from DuelingDeepQNetwork import DuelingDeepQNetwork
@@ -29,6 +29,7 @@ def test_aggregation_subtracts_each_states_own_mean_advantage():
 def plain_q_values(weights, frames):
     """The textbook network, in float32, with an ordinary 8×8 convolution of stride 4."""
     x = (frames.float() - weights["centre"]) * 4 / 255
+    x = x - 0.75 * x.mean(dim=1, keepdim=True)
     for layer, stride in ((0, 4), (2, 2), (4, 1)):
         x = F.conv2d(x, weights[f"torso.{layer}.weight"], weights[f"torso.{layer}.bias"], stride)
         x = x.relu()
@@ -48,7 +49,7 @@ def plain_q_values(weights, frames):
 @pytest.mark.parametrize("changed", [0, 0.0003, 0.003, 1])  # sparse for 3, 2, 1 and 0 layers
 def test_fast_network_and_its_gradients_match_a_plain_one(dtype, q_error, gradient_error, changed):
     torch.manual_seed(0)
-    network = DuelingDeepQNetwork((4, 84, 84), 6, layer_norm=True, pixel_scale=4)
+    network = DuelingDeepQNetwork((4, 84, 84), 6, layer_norm=True, pixel_scale=4, still_scale=0.25)
     network.centre.copy_(torch.randint(256, (84, 84)))
     for layer in (0, 2, 4):  # so that the background does not stay zero
         torch.nn.init.normal_(network.torso[layer].bias, std=0.1)
@@ -115,3 +116,8 @@ def test_updates_too_small_for_bfloat16_add_up_in_the_masters():
         masters.copy_to_network()
     assert layer.weight.dtype == torch.bfloat16
     assert layer.weight.item() == 0.75
+
+
+def test_pooling_worked_by_hand():
+    features = torch.tensor([[[[1.0, 2, 3], [6, 5, 0]]]])
+    assert PoolRowsAndColumns()(features).tolist() == [[6, 5, 3, 3, 6, 3 * 6]]

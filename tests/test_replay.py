@@ -39,7 +39,7 @@ def test_the_shipped_models_win(agent, precision):
 
 def test_a_model_file_alone_plays_with_no_memory_and_no_optimizer(trained, monkeypatch, capsys):
     monkeypatch.delattr(ExperienceReplayMemory, "allocate_memory")
-    monkeypatch.delattr(torch.optim, "Adam")
+    monkeypatch.delattr(torch.optim, "AdamW")
     replay("--checkpoint-dir", shutil.copy(trained / "best.safetensors", "mine.safetensors"))
     printed = capsys.readouterr().out
     assert "for 120 steps" in printed

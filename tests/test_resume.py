@@ -52,13 +52,17 @@ def test_the_seed_alone_decides_the_run():
 
 
 @pytest.mark.parametrize(
-    ("env", "precision"),
-    [("Pong", "bfloat16"), ("ALE/Breakout-v5", "float32"), ("Boxing-v4", "float32")],
+    ("env", "precision", "preset"),
+    [
+        ("Pong", "bfloat16", "fast"),
+        ("ALE/Breakout-v5", "float32", "fast"),
+        ("Boxing-v4", "float32", "default"),
+    ],
 )
-def test_an_extended_run_equals_a_straight_one(env, precision, monkeypatch):
+def test_an_extended_run_equals_a_straight_one(env, precision, preset, monkeypatch):
     monkeypatch.setattr(games, "STEPS_BETWEEN_SEEDS", 150)
     monkeypatch.setattr(checkpoints, "PIECE_SLOTS", 64)
-    flags = ("--env", env, "--precision", precision)
+    flags = ("--env", env, "--precision", precision, "--preset", preset, "--shift-start", 300)
     for limit in (20, 130, 500, 900):  # in the warm-up, learning, and with the ring wrapped
         train("pieces", *flags, "--max-steps", limit)
     assert outcome(Path("pieces")) == outcome(train("straight", *flags, "--max-steps", 900))
@@ -79,8 +83,8 @@ def test_games_that_end_together_neither_overshoot_n_games_nor_get_lost():
 class Noisy(DuelingDDQNAgent):
     """A user's agent that draws from every global generator."""
 
-    def loss(self, batch):
-        return super().loss(batch) * (random.random() + np.random.rand() + torch.rand(()))
+    def td_errors(self, batch):
+        return super().td_errors(batch) * (random.random() + np.random.rand() + torch.rand(()))
 
 
 def test_saving_plotting_and_evaluating_change_no_score(capsys):
@@ -179,8 +183,8 @@ def test_a_finished_run_says_so_and_changes_nothing(trained, capsys):
 
 
 class Diverging(DuelingDDQNAgent):
-    def loss(self, batch):
-        return super().loss(batch) * (torch.nan if self.steps >= 80 else 1)
+    def td_errors(self, batch):
+        return super().td_errors(batch) * (torch.nan if self.steps >= 80 else 1)
 
 
 @pytest.mark.parametrize("limit", [82, 200])  # 82: in the very last update

@@ -1,0 +1,29 @@
+"""Copy a run's settings, scores and best model, in 16 bits: `python -m results.ship RUN NAME`."""
+
+import argparse
+import shutil
+from pathlib import Path
+
+from dueling.folders import SETTINGS_FILE
+from dueling.models import load_model, save_model
+from dueling.scores import SCORES_FILE
+from dueling.selection import BEST_FILE
+from DuelingDeepQNetwork import DuelingDeepQNetwork
+
+
+def ship(run: Path, folder: Path, with_model: bool) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in (SETTINGS_FILE, SCORES_FILE):
+        shutil.copyfile(run / name, folder / name)
+    if with_model:
+        network, description = load_model(run / BEST_FILE, DuelingDeepQNetwork)
+        save_model(folder / BEST_FILE, network.half(), description)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path, help="a run's folder")
+    parser.add_argument("name", help="the folder to write, under results/")
+    parser.add_argument("--model", action=argparse.BooleanOptionalAction, default=True)
+    flags = parser.parse_args()
+    ship(flags.run, Path(__file__).parent / flags.name, flags.model)
