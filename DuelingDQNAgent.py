@@ -154,10 +154,10 @@ class DuelingDQNAgent:
         return q_values.amax(dim=1)
 
     def augment(self, states: Tensor) -> States:
-        """Later on, move each batch by a few pixels, so that it cannot be learned by heart."""
+        """Early on, move each batch by a few pixels, so that it is not learned by heart."""
         most = self.settings.max_shift
         down, right = 0, 0
-        if most and self.steps >= self.settings.shift_start:
+        if most and self.steps < self.settings.shift_steps:
             down, right = self.rng.integers(-most, most + 1, size=2).tolist()
         return self.network.prepare(states, shift=(down, right))
 

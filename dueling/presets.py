@@ -8,9 +8,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "channels": (16, 32, 32),
         "hidden": (256,),
         "pooling": True,
-        "learning_rate": 1e-3,
-        "prioritized": True,
-        "memory_size": 200_000,
+        "learning_rate": 7e-4,
         "max_shift": 2,
     },
 }

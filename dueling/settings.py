@@ -69,7 +69,7 @@ class Learning(Checked):
     still_scale: float = setting(0.25, "and the mean of the four frames by this as well", 0, 1)
     pooling: bool = setting(False, "keep only the last convolution's row and column maxima")
     max_shift: int = setting(0, "move each batch by up to this many pixels", 0, 42)
-    shift_start: int = setting(200_000, "the step from which batches are moved", 0)
+    shift_steps: int = setting(50_000, "steps after which batches are no longer moved", 0)
     averaging: float = setting(
         0.98, "decay of the average of the weights that plays; 0: none", 0, 0.9999
     )

@@ -187,8 +187,8 @@ def test_the_player_is_a_running_average_of_the_weights_and_chooses_the_actions(
         assert agent.choose_action(env.states).tolist() == [action]
 
 
-def test_batches_are_shifted_from_shift_start_on_and_the_background_moves_with_them():
-    agent = agent_for(make_env("Pong"), channels=(4, 4, 4), max_shift=1, shift_start=100)
+def test_batches_are_shifted_until_shift_steps_and_the_background_moves_with_them():
+    agent = agent_for(make_env("Pong"), channels=(4, 4, 4), max_shift=1, shift_steps=100)
     agent.network.centre.copy_(torch.randint(200, (84, 84)))
     frames = agent.network.centre[None].byte()
     frames[0, 3, 41, 41] += 50
@@ -198,8 +198,8 @@ def test_batches_are_shifted_from_shift_start_on_and_the_background_moves_with_t
         ((_, channel, _, _),) = patches.nonzero().tolist()
         assert patches[0, channel, 10, 10] == 50
         shifts.append((channel // 16 - 1, channel % 4 - 1))
-    assert set(shifts[100:]) == {(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1)}
-    assert set(shifts[:100]) == {(0, 0)}
+    assert set(shifts[:100]) == {(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1)}
+    assert set(shifts[100:]) == {(0, 0)}
 
 
 def test_priorities_follow_the_errors_of_the_last_update():
