@@ -47,7 +47,7 @@ def pack(tensors: dict[str, torch.Tensor], metadata: dict[str, str] | None = Non
     """Tensors as the bytes of a safetensors file. Nothing that has diverged is ever saved."""
     copies = {name: tensor.detach().to("cpu", copy=True) for name, tensor in tensors.items()}
     for name, tensor in copies.items():
-        if tensor.is_floating_point() and not tensor.sum().isfinite():
+        if tensor.is_floating_point() and not tensor.isfinite().all():
             raise RunError(f"Training has diverged: {name} is not finite. Lower learning_rate.")
     return save({name: tensor.contiguous() for name, tensor in copies.items()}, metadata)
 

@@ -18,6 +18,7 @@ from dueling import video
 from dueling.errors import UsageError
 from dueling.models import load_model, read_model
 from DuelingDeepQNetwork import DuelingDeepQNetwork
+from results.ship import ship
 
 pytestmark = pytest.mark.usefixtures("short_games")
 
@@ -45,6 +46,15 @@ def test_a_model_file_alone_plays_with_no_memory_and_no_optimizer(trained, monke
     assert "for 120 steps" in printed
     assert "PongNoFrameskip-v4: no sticky actions" in printed
     assert "cut off at the frame limit: 1 of 1" in printed
+
+
+def test_a_model_shipped_in_16_bits_keeps_its_weights(trained):
+    ship(trained, Path("shipped"), with_model=True)
+    description, weights = read_model(trained / "best.safetensors")
+    shipped_description, shipped = read_model(Path("shipped/best.safetensors"))
+    assert shipped_description == description
+    assert weights["centre"].float().sum() > torch.finfo(torch.float16).max  # and yet it is finite
+    assert all(torch.equal(weight.half(), shipped[name]) for name, weight in weights.items())
 
 
 def test_a_score_names_its_protocol_and_replay_changes_no_run(trained, capsys):

@@ -1,0 +1,43 @@
+"""Time a checkpoint with a full memory of 1,000,000: `python -m benchmarks.large_memory`.
+
+Needs 8 GB of RAM. The memory is filled by repeating a stretch of real Pong, and each timed
+checkpoint follows about a minute's worth of new steps.
+"""
+
+import time
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dueling.checkpoints import Checkpoints
+from dueling.presets import PRESETS
+from DuelingDDQNAgent import DuelingDDQNAgent
+from utils import make_env
+
+SIZE, NEW_STEPS, N_ENVS = 1_000_000, 20_000, 8
+
+
+def main() -> None:
+    env = make_env("Pong", N_ENVS)
+    spaces = env.single_observation_space, env.single_action_space
+    agent = DuelingDDQNAgent(*spaces, **PRESETS["fast"] | {"memory_size": SIZE, "n_envs": N_ENVS})
+    played = [env.step(agent.choose_action(env.states)) for _ in range(500)]
+    for step in played:
+        agent.store(step)
+    agent.learn()  # gives the optimizer its state
+    with TemporaryDirectory() as folder:
+        checkpoints = Checkpoints(Path(folder))
+        for count in (SIZE, *[NEW_STEPS] * 3):
+            for step in islice(cycle(played), count // N_ENVS):
+                agent.store(step)
+            start = time.monotonic()
+            state = agent.get_state()
+            checkpoints.save(state, state["memory"].pop("slots"))
+            print(f"saving {count:,} new steps: {time.monotonic() - start:.2f} s")
+        start = time.monotonic()
+        checkpoints.load_slots(agent.memory.get_state()["slots"])
+        print(f"loading the memory: {time.monotonic() - start:.1f} s")
+
+
+if __name__ == "__main__":
+    main()
