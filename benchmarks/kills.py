@@ -45,7 +45,7 @@ def kill_repeatedly(env: str, folder: Path) -> None:
         with subprocess.Popen(often, stdout=subprocess.DEVNULL) as process:
             step = max(step, saved_step(folder))
             while process.poll() is None and saved_step(folder) <= step:
-                time.sleep(0.05)
+                time.sleep(0.2)
             if kill % 2:
                 watched = folder / rng.choice([CHECKPOINT_FOLDER, CHECKPOINT_FOLDER, "."])
                 earlier = drafts(watched)
