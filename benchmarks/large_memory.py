@@ -8,6 +8,7 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from dueling.checkpoints import Checkpoints
 from dueling.presets import PRESETS
@@ -19,8 +20,8 @@ SIZE, NEW_STEPS, N_ENVS = 1_000_000, 20_000, 8
 
 def main() -> None:
     env = make_env("Pong", N_ENVS)
-    spaces = env.single_observation_space, env.single_action_space
-    agent = DuelingDDQNAgent(*spaces, **PRESETS["fast"] | {"memory_size": SIZE, "n_envs": N_ENVS})
+    learning: dict[str, Any] = PRESETS["fast"] | {"memory_size": SIZE, "n_envs": N_ENVS}
+    agent = DuelingDDQNAgent(env.single_observation_space, env.single_action_space, **learning)
     played = [env.step(agent.choose_action(env.states)) for _ in range(500)]
     for step in played:
         agent.store(step)
