@@ -34,8 +34,8 @@ class Games(ABC):
     def _reset(self, games: Array, seeds: Array) -> Array:
         """Reset the masked games, with one seed each, and return every game's state."""
 
-    @abstractmethod
-    def _send(self, actions: Array) -> None: ...
+    def _send(self, actions: Array) -> None:  # noqa: B027
+        """Start on a step in the background, if the emulator can. If not, `_recv` does it all."""
 
     @abstractmethod
     def _recv(self) -> Outcome:
@@ -45,8 +45,8 @@ class Games(ABC):
     def render(self) -> Array:
         """The first game's screen, as RGB."""
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:  # noqa: B027
+        """Free whatever the emulator holds."""
 
     def restart(self, seed: int) -> None:
         """Start a fresh game everywhere."""
