@@ -15,8 +15,10 @@ from dueling.errors import RunError
 from dueling.hardware import choose_device, choose_precision, keep_freed_memory
 from dueling.interfaces import Array, Batch, State, Step
 from dueling.precision import MasterWeights, place
+from dueling.presets import preset_values
 from dueling.seeds import Stream, derive_seed
-from dueling.settings import Learning
+from dueling.settings import Learning, Network, Priorities
+from dueling.spaces import kind_of_states
 from dueling.sparse import States
 from DuelingDeepQNetwork import DuelingDeepQNetwork
 from ExperienceReplayMemory import ExperienceReplayMemory, PrioritizedMemory
@@ -37,14 +39,15 @@ class DuelingDQNAgent:
         precision: str = "auto",
         **learning: Any,
     ) -> None:
-        self.settings = settings = Learning(**learning)
+        kind = kind_of_states(observation_space)
+        self.settings = settings = Learning(**preset_values("default", kind) | learning)
         self.device = choose_device(device)
         keep_freed_memory()
         self.n_actions = int(action_space.n)
         self.rng = np.random.default_rng(derive_seed(seed, Stream.EXPLORATION))
-        self.steps = self.updates = 0
+        self.steps = self.games = self.updates = 0
 
-        prioritized = partial(PrioritizedMemory, alpha=settings.alpha, beta=settings.beta)
+        prioritized = partial(PrioritizedMemory, **settings.values_of(Priorities))
         self.memory = (prioritized if settings.prioritized else ExperienceReplayMemory)(
             settings.memory_size,
             observation_space.shape,
@@ -55,44 +58,43 @@ class DuelingDQNAgent:
             seed=derive_seed(seed, Stream.SAMPLING),
             device=self.device,
         )
-        self.network_arguments: dict[str, Any] = {
-            "input_shape": observation_space.shape,
-            "n_actions": self.n_actions,
-            "channels": settings.channels,
-            "hidden": settings.hidden,
-            "layer_norm": settings.layer_norm,
-            "pixel_scale": settings.pixel_scale,
-            "still_scale": settings.still_scale,
-            "pooling": settings.pooling,
-        }
+        shapes = {"input_shape": observation_space.shape, "n_actions": self.n_actions}
+        self.network_arguments: dict[str, Any] = shapes | settings.values_of(Network)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive_seed(seed, Stream.WEIGHTS))
             self.network = self.network_class(**self.network_arguments)
-        place(self.network, self.device, choose_precision(precision, self.device))
+        place(self.network, self.device, choose_precision(precision, self.device, kind))
         self.target_network = copy.deepcopy(self.network).requires_grad_(False)
         # The player acts, replaces the target and is saved. Averaging smooths the updates' noise.
         self.player = self.network
         if settings.averaging:
             self.player = copy.deepcopy(self.target_network).float()
+        if settings.tau < 1:
+            self.target_network.float()  # bfloat16 would round a soft update away
 
         self.masters = MasterWeights(self.network)
-        self.optimizer = torch.optim.AdamW(
-            self.masters.weights,
-            settings.learning_rate,
-            eps=settings.adam_eps,
-            weight_decay=settings.weight_decay,
-            fused=True,
-        )
+        self.optimizer = self.make_optimizer(self.masters.weights)
         self.total_loss = torch.zeros((), device=self.device)
+
+    def make_optimizer(self, weights: list[Tensor]) -> torch.optim.Optimizer:
+        settings = self.settings
+        rate, eps = settings.learning_rate, settings.adam_eps
+        if settings.optimizer == "rmsprop":
+            return torch.optim.RMSprop(weights, rate, eps=eps)
+        if settings.optimizer == "centred-rmsprop":
+            return torch.optim.RMSprop(weights, rate, alpha=0.95, eps=eps, centered=True)
+        decay = settings.weight_decay
+        return torch.optim.AdamW(weights, rate, eps=eps, weight_decay=decay, fused=True)
 
     @property
     def epsilon(self) -> float:
-        """1 during the warm-up, then falling in a straight line to its floor."""
+        """1 during the warm-up, then falling to its floor: with each step, game, or both."""
         settings = self.settings
         if self.steps < settings.warmup_steps:
             return 1.0
         fallen = settings.dec_epsilon * (self.steps - settings.warmup_steps)
-        return max(settings.epsilon - fallen, settings.min_epsilon)
+        share_left = settings.epsilon_decay**self.games
+        return max((settings.epsilon - fallen) * share_left, settings.min_epsilon)
 
     @torch.no_grad()
     def choose_action(self, states: Array) -> Array:
@@ -105,40 +107,57 @@ class DuelingDQNAgent:
         return np.where(explore, random_actions, q_values.argmax(axis=1))
 
     def store(self, step: Step) -> None:
+        self.memory.store(self.as_learned(step))
+        self.steps += len(step.actions)
+        self.games += int(np.count_nonzero(step.terminated | step.truncated))
+
+    def as_learned(self, step: Step) -> Step:
+        """The step as learning sees it. Scores are kept from the step as it was."""
         if self.settings.clip_rewards:
             step = step._replace(rewards=step.rewards.clip(-1, 1))
         if not self.settings.life_ends_return:
             step = step._replace(life_lost=np.zeros_like(step.life_lost))
-        self.memory.store(step)
-        self.steps += len(step.actions)
+        return step
 
     def learn(self) -> None:
         """Make the updates that are due: one per `update_every` steps, however many games run."""
         settings = self.settings
         self.check_finite()
         while (step := settings.warmup_steps + self.updates * settings.update_every) <= self.steps:
-            if self.updates == 0 and settings.centre_frames and self.network.sees_pixels:
-                self.player.centre.copy_(self.network.centre.copy_(self.memory.median_frame()))
+            if self.updates == 0 and settings.centre_frames:
+                frames = self.memory.sample_frames()
+                for network in (self.network, self.player):
+                    network.calibrate(frames)
             if self.updates % settings.replace_count == 0:
-                self.target_network.load_state_dict(self.player.state_dict())
+                self.replace_target()
             progress = min(step / settings.lr_decay_steps, 1.0)
             for group in self.optimizer.param_groups:
                 group["lr"] = settings.learning_rate * settings.final_lr_ratio**progress
             self.update(self.memory.sample(settings.batch_size))
             self.updates += 1
 
+    def replace_target(self) -> None:
+        if self.settings.tau < 1:
+            self.masters.blend_into(self.target_network, self.settings.tau)
+        else:
+            self.target_network.load_state_dict(self.player.state_dict())
+
     def update(self, batch: Batch) -> None:
         """One gradient step."""
         errors = self.td_errors(batch)
-        losses = F.huber_loss(errors, torch.zeros_like(errors), reduction="none")
-        loss = (batch.weights * losses).mean()
-        self.masters.backward(loss)
+        loss = (batch.weights * self.losses(errors)).mean()
+        self.masters.backward(loss, self.settings.max_grad_norm)
         self.optimizer.step()
         self.masters.copy_to_network()
         if self.settings.averaging:
             self.masters.blend_into(self.player, 1 - self.settings.averaging)
         self.memory.note_errors(batch.slots, errors)
         self.total_loss += loss.detach()
+
+    def losses(self, errors: Tensor) -> Tensor:
+        if self.settings.loss == "squared":
+            return errors.square()
+        return F.huber_loss(errors, torch.zeros_like(errors), reduction="none")
 
     def td_errors(self, batch: Batch) -> Tensor:
         """Q(s, a) less its target, for each transition."""
@@ -174,6 +193,7 @@ class DuelingDQNAgent:
         """All that learning depends on. Extend this and `set_state` if a subclass adds more."""
         return {
             "steps": self.steps,
+            "games": self.games,
             "updates": self.updates,
             "total_loss": self.total_loss,
             "rng": self.rng.bit_generator.state,
@@ -186,7 +206,7 @@ class DuelingDQNAgent:
         }
 
     def set_state(self, state: State) -> None:
-        self.steps, self.updates = state["steps"], state["updates"]
+        self.steps, self.games, self.updates = state["steps"], state["games"], state["updates"]
         self.total_loss.copy_(state["total_loss"])
         self.rng.bit_generator.state = state["rng"]
         self.network.load_state_dict(state["network"])

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from dueling.hardware import allocate_memory
 from dueling.interfaces import Array, Batch, State, Step
-from dueling.priorities import SumTree
+from dueling.priorities import PRIORITIES
 
 
 class ExperienceReplayMemory:
@@ -126,9 +126,9 @@ class ExperienceReplayMemory:
         )
         return Batch(states, actions, returns, discounts, next_states, weights, slots)
 
-    def median_frame(self) -> torch.Tensor:
-        """Each pixel's median over a sample of the stored frames: roughly, the background."""
-        return self.frames[self.draw(501)].median(dim=0).values.view(self.state_shape[-2:])
+    def sample_frames(self) -> torch.Tensor:
+        """Enough single frames, or vectors, to tell what is usual. Each is one flat row."""
+        return self.frames[self.draw(501)]
 
     def _shift(self, slots: Array, distance: Array | int) -> Array:
         return np.asarray((slots + distance * self.n_envs) % self.n_slots)
@@ -176,19 +176,31 @@ class ExperienceReplayMemory:
 
 
 class PrioritizedMemory(ExperienceReplayMemory):
-    """Draws a transition in proportion to its priority, (|TD error| + 0.01) ** alpha.
+    """Draws a transition in proportion to its priority, which grows with its TD error.
 
-    Weighting its loss by priority ** -beta undoes that bias: wholly, if beta is 1.
+    Weighting its loss by priority ** -beta undoes that bias: wholly, once beta has risen to 1.
     """
 
-    def __init__(self, *arguments: Any, alpha: float, beta: float, **keywords: Any) -> None:
+    def __init__(
+        self,
+        *arguments: Any,
+        alpha: float,
+        beta: float,
+        beta_steps: int = 0,
+        priorities: str = "proportional",
+        **keywords: Any,
+    ) -> None:
         super().__init__(*arguments, **keywords)
-        self.alpha, self.beta = alpha, beta
-        self.priorities = SumTree(self.n_slots)
-        self.highest = 1.0
+        self.first_beta, self.beta_steps = beta, beta_steps
+        self.priorities = PRIORITIES[priorities](self.n_slots, alpha)
+
+    @property
+    def beta(self) -> float:
+        progress = min(self.n_stored / self.beta_steps, 1) if self.beta_steps else 0
+        return self.first_beta + (1 - self.first_beta) * progress
 
     def store(self, step: Step) -> None:
-        self.priorities.set(self.cursors, self.highest)  # so that each is soon seen once
+        self.priorities.add(self.cursors)
         super().store(step)
 
     def _propose(self, count: int) -> Array:
@@ -200,14 +212,11 @@ class PrioritizedMemory(ExperienceReplayMemory):
 
     def note_errors(self, slots: Array, errors: torch.Tensor) -> None:
         finite = errors.detach().abs().nan_to_num(0, 0)  # the agent reports divergence
-        priorities = (finite.cpu().numpy() + 0.01) ** self.alpha
-        self.priorities.set(slots, priorities)
-        self.highest = max(self.highest, float(priorities.max()))
+        self.priorities.update(slots, finite.cpu().numpy(), self.complete)
 
     def get_state(self) -> State:
-        return super().get_state() | {"priorities": self.priorities.values, "highest": self.highest}
+        return super().get_state() | self.priorities.get_state()
 
     def set_state(self, state: State) -> None:
         super().set_state(state)
-        self.priorities.set(np.arange(self.n_slots), state["priorities"])
-        self.highest = state["highest"]
+        self.priorities.set_state(state)

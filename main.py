@@ -1,7 +1,8 @@
 """Train a Dueling DQN, or replay a trained one. Edit the variables and run `python main.py`.
 
 Every variable is also a flag: `n_games` is `--n-games`. `python main.py --help` lists more
-settings, and each of those can be a variable here too. None takes the preset's value.
+settings, and each of those can be a variable here too. None takes the preset's value,
+and the comments give those of `default` on Atari.
 """
 
 from pathlib import Path
@@ -10,9 +11,9 @@ from typing import Any
 from dueling.cli import find_agent, launch
 from dueling.settings import Settings
 
-env = "PongNoFrameskip-v4"  # or "Boxing", "space invaders", "ALE/Pong-v5", ...
+env = "PongNoFrameskip-v4"  # or "Boxing", "ALE/Pong-v5", "Banana", "CartPole-v1", ...
 agent = "ddqn"  # or "dqn", or a subclass of your own: "my_file:MyAgent"
-preset = "default"  # or "fast", a smaller network that wins sooner
+preset = "default"  # or "fast", "original", "paper", "paper-prioritized", "banana-report"
 seed = 1
 
 load_checkpoint = False  # True: replay a trained model instead of training
@@ -23,7 +24,7 @@ plot_path = None  # None: scores.png in the run's folder
 # Training ends at the first limit reached. With none set, Pong ends at 500 games or a mean of 19.
 n_games = None
 max_steps = None
-target_score = None  # the mean of the last 30 games
+target_score = None  # the mean of the last 30 games (off Atari, 100)
 
 learning_rate = None  # 4e-4
 gamma = None  # 0.97
@@ -35,6 +36,8 @@ memory_size = None  # 50_000
 replace_count = None  # 20 updates between replacements of the target network
 n_step = None  # 5
 n_envs = None  # 8 games in parallel
+dueling = None  # True; False gives a single stream
+prioritized = None  # False
 
 device = "auto"  # or "cpu", "cuda", "mps"
 precision = "auto"  # or "float32", "bfloat16"

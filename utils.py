@@ -1,18 +1,23 @@
-"""`make_env`: parallel Atari games, seen as stacks of four grey 84×84 frames."""
+"""`make_env`: parallel games, seen as vectors or as stacks of four grey 84×84 frames."""
 
 from functools import partial
 from typing import Any
 
+import cv2
 import gymnasium as gym
 import numpy as np
 from ale_py import ALEInterface, AtariEnv, LoggerMode
 from ale_py.vector_env import AtariVectorEnv
+from gymnasium.spaces import Box, Discrete, flatdim, flatten
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-from dueling.atari import FRAME_LIMIT, NO_OPS, AtariGame, find_game
+from dueling.atari import FRAME_LIMIT, NO_OPS, AtariGame
+from dueling.envs.banana import BananaGames
 from dueling.games import Games, Outcome
 from dueling.hardware import default_threads
 from dueling.interfaces import Array
+from dueling.spaces import Pictures, colour_axis
+from dueling.tasks import GymnasiumTask, find_task
 
 STACK, SIZE = 4, 84
 STICKINESS = 0.25
@@ -28,8 +33,12 @@ def make_env(
     frame_limit: int = FRAME_LIMIT,
 ) -> Games:
     """`n_envs` copies of a game, already reset. Rewards are raw and games are whole."""
+    game = find_task(name)
+    if game.id == "Banana-v0":
+        return BananaGames(n_envs, seed)
+    if isinstance(game, GymnasiumTask):
+        return GymnasiumGames(partial(wrapped_task, game, render), n_envs, seed)
     ALEInterface.setLoggerMode(LoggerMode.Error)
-    game = find_game(name)
     if game.random_skip:  # the native emulator can skip only a fixed number of frames
         return GymnasiumGames(partial(random_skip_atari, game, frame_limit), n_envs, seed)
     return AtariGames(game, n_envs, seed, threads or default_threads(), render, frame_limit)
@@ -108,7 +117,8 @@ class GymnasiumGames(Games):
     def __init__(self, make_one: Any, n_envs: int, seed: int) -> None:
         self.envs = SyncVectorEnv([make_one] * n_envs, autoreset_mode=AutoresetMode.DISABLED)
         self.single_observation_space = self.envs.single_observation_space
-        self.single_action_space = self.envs.single_action_space
+        self.first_action = self.envs.single_action_space.start  # the agent counts from 0
+        self.single_action_space = Discrete(self.envs.single_action_space.n)
         self.lives = np.zeros(n_envs)
         super().__init__(n_envs, seed)
 
@@ -119,11 +129,9 @@ class GymnasiumGames(Games):
         self.lives = np.where(games, info.get("lives", 0), self.lives)
         return np.asarray(states)
 
-    def _send(self, actions: Array) -> None:
-        """Nothing can run in the background here, so `_recv` does the work."""
-
     def _recv(self) -> Outcome:
-        next_states, rewards, terminated, truncated, info = self.envs.step(self.actions)
+        actions = self.actions + self.first_action
+        next_states, rewards, terminated, truncated, info = self.envs.step(actions)
         ended = terminated | truncated
         lives = info.get("lives", self.lives)
         life_lost, self.lives = (lives < self.lives) & ~ended, lives
@@ -135,6 +143,34 @@ class GymnasiumGames(Games):
 
     def close(self) -> None:
         self.envs.close()
+
+
+def wrapped_task(task: GymnasiumTask, render: bool) -> gym.Env[Any, Any]:
+    """Pictures become stacks of grey frames. All else becomes a vector, discrete states one-hot."""
+    env = task.make(render_mode="rgb_array") if render else task.make()
+    space = env.observation_space
+    if task.kind == "vector":
+        vectors = Box(-np.inf, np.inf, (flatdim(space),), np.float32)
+        return gym.wrappers.TransformObservation(env, partial(as_vector, space), vectors)
+    frames = Box(0, 255, (SIZE, SIZE), np.uint8)
+    env = gym.wrappers.TransformObservation(env, partial(as_frame, space), frames)
+    env = gym.wrappers.FrameStackObservation(env, STACK, padding_type="zero")
+    env.observation_space = Pictures(0, 255, (STACK, SIZE, SIZE), np.uint8)
+    return env
+
+
+def as_vector(space: gym.Space[Any], observation: Any) -> Array:
+    return np.asarray(flatten(space, observation), np.float32)
+
+
+def as_frame(space: Any, picture: Array) -> Array:
+    if space.dtype != np.uint8 or space.high.max() < 255:
+        low, high = float(space.low.min()), float(space.high.max())
+        picture = ((picture - low) * (255 / (high - low))).clip(0, 255).round().astype(np.uint8)
+    picture = np.moveaxis(np.atleast_3d(picture), colour_axis(space) or 0, 2)
+    if picture.shape[2] > 1:
+        picture = cv2.cvtColor(picture[..., :3], cv2.COLOR_RGB2GRAY)
+    return cv2.resize(picture, (SIZE, SIZE), interpolation=cv2.INTER_AREA)
 
 
 def random_skip_atari(game: AtariGame, frame_limit: int) -> gym.Env[Any, Any]:

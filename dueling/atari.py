@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from typing import ClassVar
 
 import ale_py
 import gymnasium
 
-from dueling.errors import UsageError, did_you_mean
+from dueling.errors import UsageError
 
 gymnasium.register_envs(ale_py)
 
@@ -23,6 +24,14 @@ class AtariGame:
     rom: str  # "space_invaders"
     sticky: bool  # a quarter of the frames repeat the previous action
     random_skip: bool  # an action lasts 2 to 4 frames, not 4
+    kind: ClassVar[str] = "atari"
+    window: ClassVar[int] = 30  # games in the running mean
+    steps_per_second: ClassVar[float] = 15  # the console's 60 frames, four to a step
+    modules: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def target_score(self) -> float | None:
+        return 19 if self.name == "Pong" else None
 
     @property
     def id(self) -> str:
@@ -40,18 +49,19 @@ class AtariGame:
         )
 
 
-def find_game(spelling: str) -> AtariGame:
+def game_names() -> list[str]:
+    return [spec.name for spec in gymnasium.registry.values() if spec.namespace == "ALE"]
+
+
+def find_game(spelling: str) -> AtariGame | None:
     """`pong`, `Pong`, `PongNoFrameskip-v4`, `ALE/Pong-v5`, `space invaders`, ..."""
-    games = {
-        spec.name.lower(): spec for spec in gymnasium.registry.values() if spec.namespace == "ALE"
-    }
+    games = {name.lower(): name for name in game_names()}
     parts = SPELLING.fullmatch(re.sub(r"\s", "", spelling.lower()))
     assert parts  # every part is optional
     name, fixed_skip, version = re.sub(r"[\W_]", "", parts[1]), parts[2], parts[3]
     if name not in games:
-        suggestion = did_you_mean(name, (spec.name for spec in games.values()))
-        raise UsageError(f"env {spelling!r} is not a one-player Atari game.{suggestion}")
-    spec = games[name]
+        return None
+    spec = gymnasium.spec(f"ALE/{games[name]}-v5")
     if version not in (None, "0", "4", "5") or (version == "5" and fixed_skip):
         raise UsageError(
             f"env {spelling!r} has no such version. Use {spec.name}, or {spec.id} (sticky)."

@@ -21,9 +21,9 @@ from safetensors.torch import load
 from dueling.errors import UsageError
 from dueling.files import write_atomically
 from dueling.interfaces import State
+from dueling.migrations import FORMAT, migrate_checkpoint
 from dueling.models import check_format, pack
 
-FORMAT = 1
 STATE_FILE = "state.safetensors"
 PIECE_SLOTS = 2_048  # bounds the RAM that saving and restoring take
 DAMAGE = (OSError, SafetensorError, zstandard.ZstdError, LookupError, TypeError, ValueError)
@@ -65,10 +65,10 @@ class Checkpoints:
     def load(self) -> State:
         path = self.folder / STATE_FILE
         with self.reading(), safe_open(path, "pt") as file:
-            check_format(path, int(file.metadata()["format"]), FORMAT)
+            check_format(path, found := int(file.metadata()["format"]))
             saved = decode(json.loads(file.metadata()["outline"]), file)
             self.pieces = [(int(clock), int(part)) for clock, part in saved["pieces"]]
-            return dict(saved["state"])
+            return migrate_checkpoint(saved["state"], found)
 
     def load_slots(self, slots: State) -> None:
         """Write the saved slots into the memory's live columns, oldest first."""
@@ -78,7 +78,7 @@ class Checkpoints:
             with self.reading(), zstandard.open(self._path(piece)) as file:
                 saved = load(file.read(largest))
                 for name, column in columns.items():
-                    column[saved["index"]] = saved[name].to(column.device)
+                    column[saved["index"]] = saved[name]
 
     @contextmanager
     def reading(self) -> Iterator[None]:

@@ -5,6 +5,7 @@ Nothing slow is imported until the flags are read, so `--help` and typos answer 
 
 import argparse
 import difflib
+import importlib.util
 import io
 import os
 import pkgutil
@@ -14,12 +15,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NoReturn
 
 from dueling.errors import RunError, UsageError, did_you_mean
 from dueling.fields import checked, from_text, kind_of
 from dueling.files import check_file_writable
-from dueling.presets import PRESETS, preset_limits
+from dueling.presets import preset_limits, preset_values
 from dueling.settings import DECLARED, GROUPS, Limits, Settings
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
@@ -39,14 +41,14 @@ def flag(name: str) -> str:
 
 def shown(value: object) -> str:
     """A value as it would be typed after its flag."""
-    return " ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    return " ".join(map(str, value)) or "none" if isinstance(value, tuple) else str(value)
 
 
 def make_parser() -> Parser:
     parser = Parser(
         usage="%(prog)s [flags]\n       %(prog)s plot RUN [RUN ...] [--plot-path FILE]",
         description="Train a Dueling DQN, or replay one. A flag overrides main.py's variable of "
-        "the same name, which overrides the preset. In brackets: the default preset's values.",
+        "the same name, which overrides the preset. In brackets: the default preset's, on Atari.",
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
@@ -60,7 +62,7 @@ def make_parser() -> Parser:
                 word = {int: "N", float: "X", tuple: "N", str: "NAME", Path: "PATH"}[kind]
                 options = {
                     "type": partial(from_text, declared),
-                    "nargs": "+" if kind is tuple else None,
+                    "nargs": "*" if kind is tuple else None,
                     "metavar": "|".join(rule.choices) or word,
                 }
             section.add_argument(flag(declared.name), help=text, **options)
@@ -85,7 +87,10 @@ def read_variables(namespace: Mapping[str, Any]) -> dict[str, Any]:
                     f"{name} in main.py is not a setting. Did you mean {nearest}? "
                     "If it is a variable of your own, start its name with _."
                 )
-    return {name: namespace[name] for name in DECLARED if namespace.get(name) is not None}
+    given = {name: namespace.get(name) for name in DECLARED}  # `import dueling` is no setting
+    return {
+        name: value for name, value in given.items() if not isinstance(value, ModuleType | None)
+    }
 
 
 def read_settings(namespace: Mapping[str, Any], arguments: Sequence[str] = ()) -> Settings:
@@ -96,23 +101,35 @@ def read_settings(namespace: Mapping[str, Any], arguments: Sequence[str] = ()) -
         for name, value in (read_variables(namespace) | flags).items()
     }
     chosen = {name for name in given if name in flags or given[name] != DECLARED[name].default}
-    preset = PRESETS[given.get("preset", DECLARED["preset"].default)]
-    settings = Settings(**preset | given, chosen=frozenset(chosen))
 
+    from dueling.tasks import find_task
+
+    preset = given.get("preset", DECLARED["preset"].default)
+    task = find_task(given.get("env", DECLARED["env"].default))
+    values = preset_values(preset, task.kind)
+    if task.kind == "vector":
+        values["threads"] = 1  # so small a network only loses time in sharing out its work
+    if not any(declared.name in given for declared in fields(Limits)):
+        values |= preset_limits(preset, task.name, task.target_score)
+    settings = Settings(**values | given | {"env": task.id}, chosen=frozenset(chosen))
+    check_outputs(settings)
+    return settings
+
+
+def check_outputs(settings: Settings) -> None:
+    """Refuse now what would otherwise fail only after training."""
     if settings.plot_path:
         check_file_writable("plot_path", settings.plot_path, PLOT_SUFFIXES)
     if settings.video:
         check_file_writable("video", settings.video, VIDEO_SUFFIXES)
-    if settings.render:
-        from dueling.video import check_screen
+    if settings.tensorboard and not importlib.util.find_spec("tensorboard"):
+        raise UsageError("tensorboard is not installed. Run: pip install tensorboard")
+    if settings.saliency and not (settings.video or settings.render):
+        raise UsageError("saliency needs somewhere to be shown. Add --video game.mp4 or --render.")
+    if settings.video or settings.render:
+        from dueling.video import check_showable
 
-        check_screen()
-
-    from dueling.atari import find_game
-
-    game = find_game(settings.env)
-    has_limit = any(limit is not None for limit in settings.values_of(Limits).values())
-    return replace(settings, env=game.id, **({} if has_limit else preset_limits(game.name)))
+        check_showable(settings)
 
 
 def find_agent(agent: str | type, built_in: Mapping[str, type]) -> Any:
@@ -141,11 +158,9 @@ def plot_command(arguments: Sequence[str]) -> None:
     path = checked(DECLARED["plot_path"], flags.plot_path)
     check_file_writable("plot_path", path, PLOT_SUFFIXES)
 
-    from dueling.plots import plot_scores
-    from dueling.scores import read_scores
+    from dueling.plots import plot_folders
 
-    runs = {run: read_scores(Path(os.path.expanduser(run))) for run in flags.runs}
-    plot_scores(runs, path, title="Training scores")
+    plot_folders({run: Path(os.path.expanduser(run)) for run in flags.runs}, path)
     print(f"Wrote {path}")
 
 

@@ -45,6 +45,9 @@ class Checked:
                 value = checked(declared, getattr(self, declared.name))
                 object.__setattr__(self, declared.name, value)
 
+    def values_of(self, group: type["Checked"]) -> dict[str, Any]:
+        return {declared.name: getattr(self, declared.name) for declared in fields(group)}
+
 
 def kind_of(declared: Field[Any]) -> Any:
     """bool, int, float, str, Path or tuple: the declared type, less any alternatives."""
@@ -97,7 +100,7 @@ def checked(declared: Field[Any], value: Any) -> Any:
         return Path(os.path.expanduser(value))
     if kind in (int, float) and allows(rule, value, whole=kind is int):
         return kind(value)
-    is_list = isinstance(value, tuple | list) and 0 < len(value) <= MAX_LIST_LENGTH
+    is_list = isinstance(value, tuple | list) and len(value) <= MAX_LIST_LENGTH
     if kind is tuple and is_list and all(allows(rule, item, whole=True) for item in value):
         return tuple(map(int, value))
     hint = did_you_mean(value, rule.choices) if isinstance(value, str) else ""

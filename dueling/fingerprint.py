@@ -6,7 +6,7 @@ import inspect
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dueling.settings import DECLARED
@@ -20,7 +20,11 @@ ALGORITHM = (
     "dueling.layers",
     "dueling.sparse",
     "dueling.precision",
+    "dueling.priorities",
     "dueling.games",
+    "dueling.envs.arena",
+    "dueling.envs.banana",
+    "dueling.envs.views",
     "dueling.seeds",
 )
 LIBRARIES: tuple[str | Path, ...] = (
@@ -31,9 +35,9 @@ LIBRARIES: tuple[str | Path, ...] = (
 )
 
 
-def fingerprint(script: Path, agent_class: type) -> str:
-    """Covers the script, the agent's classes, and whatever they import that is not a library."""
-    waiting = [script]
+def fingerprint(script: Path, agent_class: type, task_modules: Iterable[str]) -> str:
+    """Covers the script, the agent's classes, the task, and what they import that is no library."""
+    waiting = [script, *own_files(task_modules)]
     for ancestor in agent_class.__mro__:
         if source := getattr(inspect.getmodule(ancestor), "__file__", None):
             waiting.append(Path(source))
@@ -63,7 +67,11 @@ def imported_files(tree: ast.Module, path: Path) -> Iterator[Path]:
                 yield from filter(Path.is_file, files)
             else:
                 names += [node.module or "", *within]
-    for name in names:
+    yield from own_files(names)
+
+
+def own_files(modules: Iterable[str]) -> Iterator[Path]:
+    for name in modules:
         source = getattr(sys.modules.get(name), "__file__", None)
         if source and (name in ALGORITHM or not any(map(Path(source).is_relative_to, LIBRARIES))):
             yield Path(source)

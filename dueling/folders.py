@@ -9,18 +9,19 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from dueling.atari import find_game
+from dueling.diagnostics import DIAGNOSTICS_FILE
 from dueling.errors import UsageError
 from dueling.files import check_folder_writable, write_atomically
+from dueling.migrations import FORMAT, migrate_record
 from dueling.models import check_format
 from dueling.scores import SCORES_FILE
 from dueling.selection import BEST_FILE, LATEST_FILE
 from dueling.settings import Limits, Settings
 
-FORMAT = 1
 RUNS = Path("runs")
 SETTINGS_FILE, PLOT_FILE, CHECKPOINT_FOLDER = "settings.json", "scores.png", "checkpoint"
-RESULT_FILES = (SCORES_FILE, BEST_FILE, LATEST_FILE, PLOT_FILE)
+DIAGNOSTICS_PLOT, EVENTS_FOLDER = "diagnostics.png", "tensorboard"
+RESULT_FILES = (SCORES_FILE, BEST_FILE, LATEST_FILE, PLOT_FILE, DIAGNOSTICS_FILE, DIAGNOSTICS_PLOT)
 
 Record = dict[str, Any]  # the contents of settings.json
 
@@ -29,8 +30,8 @@ def choose_folder(settings: Settings, code: str) -> Path:
     if settings.checkpoint_dir:
         return settings.checkpoint_dir
     key = hashlib.sha256(json.dumps([settings.identity, code], sort_keys=True).encode())
-    agent = re.sub(r"\W", "", settings.agent_name.rpartition(":")[2])
-    words = (find_game(settings.env).name, agent, settings.preset, f"seed{settings.seed}")
+    names = (settings.task.name, settings.agent_name.rpartition(":")[2])
+    words = (*(re.sub(r"\W", "", name) for name in names), settings.preset, f"seed{settings.seed}")
     return RUNS / "-".join([*words, key.hexdigest()[:8]]).lower()
 
 
@@ -45,10 +46,11 @@ def read_record(folder: Path) -> Record | None:
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         ours = False
     if ours:
-        check_format(path, record.get("format"), FORMAT)
+        check_format(path, record.get("format"))
         match record:
             case {"settings": dict(), "stages": [*_, {"code": str(), "machine": dict()}]}:
-                return record
+                if isinstance(migrate_record(record).get("window"), int):
+                    return record
     raise UsageError(f"{path} is damaged or is not a run's settings. Use another checkpoint_dir.")
 
 
@@ -57,7 +59,8 @@ def write_record(folder: Path, settings: Settings, stages: list[dict[str, Any]])
         "program": "dueling-dqn",
         "format": FORMAT,
         "preset": settings.preset,
-        "protocol": find_game(settings.env).protocol,
+        "protocol": settings.task.protocol,
+        "window": settings.task.window,
         "settings": settings.identity,
         "limits": settings.values_of(Limits),
         "stages": stages,

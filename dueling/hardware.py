@@ -13,7 +13,7 @@ from dueling.errors import UsageError
 
 CGROUP = Path("/sys/fs/cgroup")
 MOST_THREADS = 8  # batches this small do not keep more busy
-BOOKKEEPING_BYTES = 27  # what the replay memory keeps beside each frame, with its priority
+BOOKKEEPING_BYTES = 35  # what the replay memory keeps beside each frame, at most: with a rank
 HEADROOM_BYTES = 2**29  # for the networks, the optimizer and checkpoints
 
 
@@ -26,10 +26,13 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(chosen)
 
 
-def choose_precision(name: str, device: torch.device) -> torch.dtype:
-    """`auto` takes bfloat16 only where the hardware has it, since emulating it is slow."""
+def choose_precision(name: str, device: torch.device, kind: str = "atari") -> torch.dtype:
+    """`auto` takes bfloat16 only where the hardware has it, since emulating it is slow.
+
+    Vectors stay in float32: their networks are too small to gain, and their inputs need the digits.
+    """
     if name == "auto":
-        return torch.bfloat16 if has_bfloat16(device) else torch.float32
+        return torch.bfloat16 if kind != "vector" and has_bfloat16(device) else torch.float32
     return {"float32": torch.float32, "bfloat16": torch.bfloat16}[name]
 
 

@@ -7,6 +7,9 @@ import torch
 from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
+from dueling.precision import MasterWeights
+from dueling.settings import Learning
+
 Array = NDArray[Any]
 State = dict[str, Any]  # nested dicts of tensors, arrays and JSON values
 
@@ -58,6 +61,9 @@ class Env(Protocol):
 class Agent(Protocol):
     steps: int
     updates: int
+    settings: Learning
+    device: torch.device
+    masters: MasterWeights
 
     @property
     def player(self) -> torch.nn.Module: ...
@@ -67,6 +73,7 @@ class Agent(Protocol):
     def epsilon(self) -> float: ...
     def choose_action(self, states: Array) -> Array: ...
     def store(self, step: Step) -> None: ...
+    def as_learned(self, step: Step) -> Step: ...
     def learn(self) -> None: ...
     def check_finite(self) -> None: ...
     def abandon_games(self) -> None: ...

@@ -1,4 +1,4 @@
-"""The first and the last layer of the convolutional torso."""
+"""The layers of the torso that PyTorch does not have."""
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +20,37 @@ def to_patches(frames: Tensor) -> Tensor:
         grid = frames.reshape(batch, stack, height // 4, 4, width // 4, 4)
         patches = grid.permute(0, 2, 4, 3, 1, 5)
     return patches.reshape(batch, height // 4, width // 4, 16 * stack).permute(0, 3, 1, 2)
+
+
+class PlainFrames(nn.Module):
+    """Undo `to_patches`, and divide by 255. Put this first in convolutions of your own."""
+
+    def forward(self, patches: Tensor) -> Tensor:
+        batch, _, rows, columns = patches.shape
+        grid = patches.reshape(batch, 4, -1, 4, rows, columns).permute(0, 2, 4, 1, 5, 3)
+        return grid.reshape(batch, -1, 4 * rows, 4 * columns) / 255
+
+
+class Standardise(nn.Module):
+    """Bring each number of a vector to about -1..1. Until it is calibrated, it changes nothing."""
+
+    median: Tensor
+    spread: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("median", torch.zeros(size))
+        self.register_buffer("spread", torch.ones(size))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return (vectors - self.median) / self.spread
+
+    def calibrate(self, vectors: Tensor) -> None:
+        # The largest deviation, since a standard one would make a rare indicator deafening.
+        median = vectors.median(dim=0).values
+        spread = (vectors - median).abs().amax(dim=0)
+        self.median.copy_(median)
+        self.spread.copy_(spread.where(spread > 1e-6, 1))
 
 
 class PatchConv2d(nn.Conv2d):

@@ -12,8 +12,8 @@ from safetensors.torch import load, save
 
 from dueling.errors import RunError, UsageError
 from dueling.files import write_atomically
+from dueling.migrations import FORMAT
 
-FORMAT = 1
 KEY = "dueling-dqn"
 LONGEST_DESCRIPTION = 2**14  # bounds the number of layers that a file can ask for
 
@@ -35,10 +35,10 @@ class Description:
                 raise TypeError(f"bad {name}")
 
 
-def check_format(path: Path, found: object, newest: int) -> None:
-    if not isinstance(found, int) or found > newest:
+def check_format(path: Path, found: object) -> None:
+    if not isinstance(found, int) or found > FORMAT:
         raise UsageError(
-            f"{path} has format {found!r}, and this version reads up to {newest}. "
+            f"{path} has format {found!r}, and this version reads up to {FORMAT}. "
             "Upgrade dueling-dqn."
         )
 
@@ -75,7 +75,7 @@ def read_model(path: Path) -> tuple[Description, dict[str, torch.Tensor]]:
         raise foreign
     try:
         values = json.loads(text)
-        check_format(path, values.pop("format"), FORMAT)
+        check_format(path, values.pop("format"))
         return Description(**values), weights
     except (json.JSONDecodeError, RecursionError, AttributeError, KeyError, TypeError):
         raise UsageError(f"{path} has a damaged description. Copy it again.") from None

@@ -1,4 +1,4 @@
-"""Score plots. They are drawn without pyplot, so they never need a screen."""
+"""Plots of scores and diagnostics. They are drawn without pyplot, so they never need a screen."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,23 +9,24 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from dueling.diagnostics import Reading
 from dueling.files import replacing
+from dueling.folders import read_record
 from dueling.interfaces import Array
-from dueling.scores import Game
-from dueling.settings import WINDOW
+from dueling.scores import Game, read_scores
 
 
-def running_mean(scores: Array) -> Array:
-    """The mean of the last 30 scores at each game, or of all so far while there are fewer."""
+def running_mean(scores: Array, window: int) -> Array:
+    """The mean of the last `window` scores at each game, or of all so far while there are fewer."""
     totals = np.concatenate([[0], np.cumsum(scores)])
     end = np.arange(1, len(totals))
-    start = np.maximum(end - WINDOW, 0)
+    start = np.maximum(end - window, 0)
     return np.asarray((totals[end] - totals[start]) / (end - start))
 
 
 @rc_context({"text.parse_math": False})  # a $ in a folder's name is just a $
 def plot_scores(
-    runs: Mapping[str, Sequence[Game]], path: Path, title: str, *, averaged: bool = True
+    runs: Mapping[str, Sequence[Game]], path: Path, title: str, window: int, averaged: bool = True
 ) -> None:
     """Each game faintly, the running mean in bold, and ε below. Or, unaveraged, just the games."""
     figure = Figure(figsize=(8, 4.8), dpi=110, layout="constrained")
@@ -37,17 +38,56 @@ def plot_scores(
         colour = f"C{index}"
         if averaged:
             top.plot(steps, scores, ".", color=colour, alpha=0.25, rasterized=True)
-            lines += top.plot(steps, running_mean(scores), color=colour, linewidth=2.5)
+            lines += top.plot(steps, running_mean(scores, window), color=colour, linewidth=2.5)
         else:
             lines += top.plot(steps, scores, ".-", color=colour, linewidth=0.7)
         bottom.plot(steps, epsilons, color=colour)
 
     top.legend(lines, list(runs), loc="upper left", frameon=False)
-    top.set_title(title, fontsize=10)
-    top.set_ylabel(f"score: each game, and the mean of {WINDOW}" if averaged else "score")
+    top.set_title(title, fontsize=9)
+    top.set_ylabel(f"score: each game, and the mean of {window}" if averaged else "score")
     bottom.set(xlabel="steps", ylabel="ε", xlim=(0, None), ylim=(-0.08, 1.08))
-    bottom.xaxis.set_major_formatter(EngFormatter(sep=""))
-    for axes in (top, bottom):
+    finish(figure, path)
+
+
+def plot_folders(folders: Mapping[str, Path], path: Path, averaged: bool = True) -> None:
+    """Runs as they are on the disk, under the protocols that they name."""
+    runs = {label: read_scores(folder) for label, folder in folders.items()}
+    records = list(filter(None, map(read_record, folders.values())))
+    titles = {f"{r['settings'].get('env')}: {r.get('protocol')}" for r in records}
+    window = min((record["window"] for record in records), default=30)
+    plot_scores(runs, path, "\n".join(sorted(titles)), window, averaged)
+
+
+@rc_context({"text.parse_math": False})
+def plot_diagnostics(readings: Sequence[Reading], path: Path, title: str) -> None:
+    """Each reading faintly, and the mean of the last ten in bold."""
+    columns = dict(zip(Reading._fields, np.array(readings).T, strict=True))
+    panels = {
+        "loss and gradient norm": ("loss", "gradient_norm"),
+        "V": ("value",),
+        "action gap: the best Q less the next": ("action_gap",),
+        "Q beside the return that followed": ("predicted", "obtained"),
+    }
+    figure = Figure(figsize=(9, 5.4), dpi=110, layout="constrained")
+    figure.suptitle(title, fontsize=10)
+    grid = figure.subplots(2, 2, sharex=True)
+    for axes, (heading, names) in zip(grid.flat, panels.items(), strict=True):
+        for index, name in enumerate(names):
+            steps, values, colour = columns["steps"], columns[name], f"C{index}"
+            axes.plot(steps, values, ".", color=colour, alpha=0.2, rasterized=True)
+            axes.plot(steps, running_mean(values, 10), colour, label=name.replace("_", " "))
+        axes.set_title(heading, fontsize=10)
+        if len(names) > 1:
+            axes.legend(frameon=False)
+    grid[0, 0].set_yscale("log")
+    figure.supxlabel("steps", fontsize=10)
+    finish(figure, path)
+
+
+def finish(figure: Figure, path: Path) -> None:
+    for axes in figure.axes:
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
     with replacing(path) as draft:

@@ -29,19 +29,32 @@ class MasterWeights:
             weight if weight.dtype == torch.float32 else weight.detach().float()
             for weight in weights
         ]
-        self.network = network
+        self.network, self.working = network, weights
+        self.loss = torch.zeros(())
+        self.unclipped_norm: Tensor | None = None
         self.pairs = [
             (working, master, torch.zeros_like(master))
             for working, master in zip(weights, self.weights, strict=True)
             if working is not master
         ]
 
-    def backward(self, loss: Tensor) -> None:
-        """Replace the masters' gradients with those of this loss."""
-        self.network.zero_grad()
+    def backward(self, loss: Tensor, max_norm: float = 0) -> None:
+        """Replace the masters' gradients with those of this loss, clipped if `max_norm` is set."""
+        for weight in self.working:
+            weight.grad = None
         loss.backward()
         for working, master, gradient in self.pairs:
             master.grad = None if working.grad is None else gradient.copy_(working.grad)
+        self.loss = loss.detach()
+        if max_norm:
+            self.unclipped_norm = nn.utils.clip_grad_norm_(self.weights, max_norm)
+
+    def last_update(self) -> tuple[float, float]:
+        """The last loss, and the norm that its gradient had before any clipping."""
+        norm = self.unclipped_norm
+        if norm is None:
+            norm = nn.utils.get_total_norm([w.grad for w in self.weights if w.grad is not None])
+        return float(self.loss), float(norm)
 
     @torch.no_grad()
     def copy_to_network(self) -> None:

@@ -2,7 +2,42 @@
 
 from typing import Any
 
-PRESETS: dict[str, dict[str, Any]] = {
+Values = dict[str, Any]
+
+# Plain DQN: everything that `default` adds to the published settings is off.
+PLAIN: Values = {
+    "n_envs": 1,
+    "n_step": 1,
+    "gamma": 0.99,
+    "batch_size": 32,
+    "warmup_steps": 32,
+    "final_lr_ratio": 1.0,
+    "adam_eps": 1e-8,
+    "weight_decay": 0.0,
+    "averaging": 0.0,
+    "kaiming": False,
+    "layer_norm": False,
+    "centre_frames": False,
+    "pixel_scale": 1.0,
+    "still_scale": 1.0,
+    "life_ends_return": False,
+}
+PAPER: Values = PLAIN | {
+    "hidden": (),
+    "stream_hidden": (512,),
+    "scale_gradient": True,
+    "max_grad_norm": 10.0,
+    "optimizer": "centred-rmsprop",
+    "learning_rate": 2.5e-4,
+    "adam_eps": 0.1 / 32,  # DeepMind's 0.01 is under the root, and its loss is a sum over 32
+    "memory_size": 1_000_000,
+    "update_every": 4,
+    "replace_count": 7_500,  # 30,000 steps
+    "min_epsilon": 0.01,
+    "dec_epsilon": 9.9e-7,
+}
+
+PRESETS: dict[str, Values] = {
     "default": {},
     "fast": {
         "channels": (16, 32, 32),
@@ -11,9 +46,74 @@ PRESETS: dict[str, dict[str, Any]] = {
         "learning_rate": 7e-4,
         "max_shift": 2,
     },
+    "original": PLAIN
+    | {
+        "optimizer": "rmsprop",
+        "learning_rate": 1e-4,
+        "loss": "squared",
+        "update_every": 1,
+        "epsilon": 0.6,
+        "min_epsilon": 0.1,
+        "dec_epsilon": 1e-5,
+        "memory_size": 1_000,
+        "replace_count": 1_000,
+        "clip_rewards": False,
+    },
+    "paper": PAPER,
+    "paper-prioritized": PAPER
+    | {
+        "learning_rate": 6.25e-5,
+        "prioritized": True,
+        "priorities": "rank",
+        "alpha": 0.7,
+        "beta": 0.5,
+        "beta_steps": 50_000_000,
+    },
+    "banana-report": PLAIN
+    | {
+        "dueling": False,
+        "hidden": (64, 64),
+        "learning_rate": 5e-4,
+        "loss": "squared",
+        "batch_size": 64,
+        "warmup_steps": 64,
+        "memory_size": 100_000,
+        "replace_count": 1,
+        "tau": 1e-3,
+        "dec_epsilon": 0.0,
+        "epsilon_decay": 0.995,
+        "min_epsilon": 0.01,
+        "clip_rewards": False,
+    },
 }
 
+# What `default` and `fast` become where the states are vectors.
+FOR_VECTORS: Values = {
+    "hidden": (128, 128),
+    "learning_rate": 1e-3,
+    "loss": "squared",
+    "gamma": 0.99,
+    "batch_size": 128,
+    "warmup_steps": 1_000,
+    "memory_size": 100_000,
+    "min_epsilon": 0.01,
+}
+OFF_ATARI: Values = {"clip_rewards": False, "life_ends_return": False}
 
-def preset_limits(game: str) -> dict[str, Any]:
+
+def preset_values(preset: str, kind: str) -> Values:
+    """The learning settings of a preset, for states of the kind `atari`, `pixels` or `vector`."""
+    adapts = kind == "vector" and preset in ("default", "fast")
+    return (FOR_VECTORS if adapts else PRESETS[preset]) | ({} if kind == "atari" else OFF_ATARI)
+
+
+def preset_limits(preset: str, game: str, target_score: float | None) -> Values:
     """When training ends if the user sets no limit. Learning never sees these."""
-    return {"n_games": 500, "target_score": 19} if game == "Pong" else {"max_steps": 500_000}
+    if preset == "original":
+        return {"n_games": 500}
+    if preset.startswith("paper"):
+        return {"max_steps": 50_000_000}
+    if preset == "banana-report":
+        return {"n_games": 2_000, "target_score": target_score}
+    length = {"n_games": 500} if game == "Pong" else {"max_steps": 500_000}
+    return length | {"target_score": target_score}

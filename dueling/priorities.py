@@ -1,10 +1,10 @@
-"""Draw indices in proportion to their values, without reading all of the values."""
+"""Turn TD errors into priorities, and draw by them without reading them all."""
 
 import math
 
 import numpy as np
 
-from dueling.interfaces import Array
+from dueling.interfaces import Array, State
 
 
 class SumTree:
@@ -33,3 +33,75 @@ class SumTree:
         within = self.blocks[blocks].cumsum(axis=1, dtype=float)
         points = (1 - rng.random((count, 1))) * within[:, -1:]
         return np.asarray(blocks * self.block_size + (within < points).sum(axis=1))
+
+
+class ProportionalPriorities(SumTree):
+    """A slot's priority is (|error| + 0.01) ** alpha."""
+
+    def __init__(self, size: int, alpha: float) -> None:
+        super().__init__(size)
+        self.alpha, self.highest = alpha, 1.0
+
+    def add(self, slots: Array) -> None:
+        self.set(slots, self.highest)  # so that each is soon seen once
+
+    def update(self, slots: Array, errors: Array, held: Array) -> None:
+        """`held` marks the slots that hold a transition."""
+        priorities = (errors + 0.01) ** self.alpha
+        self.set(slots, priorities)
+        self.highest = max(self.highest, float(priorities.max()))
+
+    def get_state(self) -> State:
+        return {"priorities": self.values, "highest": self.highest}
+
+    def set_state(self, state: State) -> None:
+        self.set(np.arange(len(self.values)), state["priorities"])
+        self.highest = state["highest"]
+
+
+class RankPriorities(ProportionalPriorities):
+    """A slot's priority is rank ** -alpha, where the largest error has rank 1.
+
+    Sorting is slow, so it is done each time that a twentieth of the errors have been replaced.
+    In between, a new error takes the rank that it would have had at the last sorting.
+    """
+
+    UNSEEN = np.finfo(np.float32).max
+
+    def __init__(self, size: int, alpha: float) -> None:
+        super().__init__(size, alpha)
+        self.errors = np.zeros(size, np.float32)
+        self.ladder = self.errors[:0]  # the errors at the last sorting, the smallest first
+        self.replaced = 0
+
+    def add(self, slots: Array) -> None:
+        super().add(slots)
+        self.errors[slots] = self.UNSEEN
+
+    def update(self, slots: Array, errors: Array, held: Array) -> None:
+        self.errors[slots] = errors
+        self.replaced += len(slots)
+        if 20 * self.replaced < len(self.ladder):
+            larger = len(self.ladder) - self.ladder.searchsorted(
+                errors
+            )  # ties share the worst rank
+            self.set(slots, np.maximum(larger, 1.0) ** -self.alpha)
+            return
+        order = np.flatnonzero(held)
+        order = order[self.errors[order].argsort(kind="stable")]
+        self.ladder, self.replaced = self.errors[order], 0
+        priorities = np.zeros_like(self.values)
+        priorities[order] = np.arange(len(order), 0.0, -1) ** -self.alpha
+        self.set(np.arange(len(priorities)), priorities)
+
+    def get_state(self) -> State:
+        ranking = {"errors": self.errors, "ladder": self.ladder, "replaced": self.replaced}
+        return super().get_state() | ranking
+
+    def set_state(self, state: State) -> None:
+        super().set_state(state)
+        self.errors, self.ladder = state["errors"].copy(), state["ladder"].copy()
+        self.replaced = state["replaced"]
+
+
+PRIORITIES = {"proportional": ProportionalPriorities, "rank": RankPriorities}

@@ -48,10 +48,11 @@ def describe_machine(settings: Settings) -> dict[str, Any]:
     """Everything outside the settings and the code that can change the last bit of a result."""
     device = choose_device(settings.device)
     processor = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
+    precision = choose_precision(settings.precision, device, settings.task.kind)
     return {
         "device": device.type,
         "processor": torch.cuda.get_device_name(device) if device.type == "cuda" else processor,
-        "precision": str(choose_precision(settings.precision, device)).removeprefix("torch."),
+        "precision": str(precision).removeprefix("torch."),
         "threads": settings.threads or default_threads(),
         "system": platform.system(),
         "dueling-dqn": __version__,

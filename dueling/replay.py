@@ -3,6 +3,7 @@
 import math
 import os
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -12,13 +13,16 @@ from dueling.atari import find_game
 from dueling.errors import UsageError
 from dueling.evaluation import Evaluation, evaluate
 from dueling.hardware import choose_device, choose_precision
-from dueling.interfaces import Env, MakeEnv
+from dueling.interfaces import Array, Env, MakeEnv
 from dueling.models import Description, load_model
 from dueling.precision import place
 from dueling.process import machine_line, prepare_process
+from dueling.saliency import saliency_picture
 from dueling.seeds import Stream, derive_seed
 from dueling.selection import BEST_FILE
 from dueling.settings import Settings
+from dueling.tasks import find_task
+from dueling.video import check_showable, showing, video_file, window
 
 MOST_GAMES_AT_ONCE = 16
 
@@ -26,22 +30,21 @@ MOST_GAMES_AT_ONCE = 16
 def replay_model(
     settings: Settings, network_class: type[torch.nn.Module], make_env: MakeEnv, shipped: Path
 ) -> Evaluation:
-    prepare_process(settings)
     path, others = find_model(settings, shipped)
     network, description = load_model(path, network_class)
+    settings = settings_of_model(settings, path, description)
+    game = settings.task
+    prepare_process(settings)
     device = choose_device(settings.device)
-    place(network, device, choose_precision(settings.precision, device))
+    place(network, device, choose_precision(settings.precision, device, game.kind))
 
-    game = find_game(settings.env if "env" in settings.chosen else description.env)
-    if game.name != find_game(description.env).name:
-        raise UsageError(f"{path} plays {description.env}, not {settings.env}. Leave env unset.")
     rounds = math.ceil(settings.eval_games / MOST_GAMES_AT_ONCE)
     env = make_env(
         game.id,
         math.ceil(settings.eval_games / rounds),
         seed=derive_seed(settings.seed, Stream.REPLAY),
         threads=settings.threads,
-        render=bool(settings.video or settings.render),
+        render=bool(settings.video or settings.render) and not settings.saliency,
     )
     with closing(env):
         check_fit(path, description, env)
@@ -54,34 +57,52 @@ def replay_model(
             print(f"Also there, for --checkpoint-dir: {', '.join(map(str, others[:5]))}{more}")
         print(f"{game.id}: {game.protocol}, ε {settings.eval_epsilon:g}")
         print(machine_line(settings))
-        result = play_and_show(network, env, settings, title=game.name)
+        result = play_and_show(network, env, settings)
 
     games = f"{settings.eval_games} game{'s' * (settings.eval_games > 1)}"
     print("scores:", *(f"{score:.12g}" for score in result.scores))
-    print(f"cut off at the frame limit: {result.cut_off} of {games}")
+    unit = "frame" if game.kind == "atari" else "step"
+    print(f"cut off at the {unit} limit: {result.cut_off} of {games}")
     print(f"mean score: {result.mean:.1f} ± {result.standard_error:.1f} over {games}")
     return result
 
 
-def play_and_show(network: torch.nn.Module, env: Env, settings: Settings, title: str) -> Evaluation:
+def settings_of_model(settings: Settings, path: Path, description: Description) -> Settings:
+    """The model decides the task, though the user may choose another protocol of it."""
+    trained_on = description.env
+    if ":" in trained_on and trained_on != settings.env:  # only the user names code to import
+        raise UsageError(f"{path} plays {trained_on!r}. If you trust that module, set env to it.")
+    if "env" not in settings.chosen:
+        settings = replace(settings, env=find_task(trained_on).id)
+    if settings.task.name != find_task(trained_on).name:
+        raise UsageError(f"{path} plays {trained_on}, not {settings.env}. Leave env unset.")
+    if settings.video or settings.render:
+        dueling = bool(description.network_arguments.get("dueling", True))
+        check_showable(replace(settings, dueling=dueling))
+    return settings
+
+
+def play_and_show(network: torch.nn.Module, env: Env, settings: Settings) -> Evaluation:
     if not (settings.video or settings.render):
         return evaluate(network, env, settings.eval_games, settings.eval_epsilon)
 
-    from dueling.video import showing, video_file, window
+    def screen() -> Array:
+        return saliency_picture(network, env.states[0]) if settings.saliency else env.render()
 
-    outputs = {}
+    outputs, rate = {}, settings.task.steps_per_second or 15
     if settings.video:
-        outputs["video"] = video_file(settings.video, env.render())
+        outputs["video"] = video_file(settings.video, screen(), rate)
     if settings.render:
-        outputs["window"] = window(title, env.render())
+        outputs["window"] = window(settings.task.name, screen(), rate)
     with ExitStack() as stack:
         viewers = [stack.enter_context(showing(*output)) for output in outputs.items()]
 
         def watch(first_game_on: bool) -> None:
             if not first_game_on:
                 return stack.close()
+            picture = screen()
             for show in viewers:
-                show(env.render())
+                show(picture)
 
         return evaluate(network, env, settings.eval_games, settings.eval_epsilon, watch)
 
@@ -110,8 +131,7 @@ def find_model(settings: Settings, shipped: Path) -> tuple[Path, list[Path]]:
     matches += [
         folder
         for folder, saved in included.items()
-        if saved.get("agent") == settings.agent_name
-        and find_game(saved["env"]).name == find_game(settings.env).name
+        if saved.get("agent") == settings.agent_name and names_task(saved["env"], settings)
     ]
     everything = [*own, *included]
     if not matches:
@@ -120,6 +140,12 @@ def find_model(settings: Settings, shipped: Path) -> tuple[Path, list[Path]]:
             f"one, or set checkpoint_dir, such as to: {', '.join(map(str, everything[:5]))}"
         )
     return matches[0] / BEST_FILE, [folder for folder in everything if folder != matches[0]]
+
+
+def names_task(env: str, settings: Settings) -> bool:
+    """Under any protocol. This loads no task, since a stored name may be of a user's module."""
+    game = find_game(env)
+    return env == settings.env or (game is not None and game.name == settings.task.name)
 
 
 def runs_in(parent: Path) -> dict[Path, folders.Record]:

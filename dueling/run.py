@@ -11,8 +11,9 @@ from typing import Self
 import numpy as np
 
 from dueling import STARTED, folders
-from dueling.atari import find_game
 from dueling.checkpoints import Checkpoints
+from dueling.dashboard import Dashboard
+from dueling.diagnostics import DIAGNOSTICS_FILE, Diagnostics
 from dueling.errors import RunError
 from dueling.files import write_atomically
 from dueling.fingerprint import fingerprint
@@ -27,7 +28,7 @@ from dueling.process import (
 from dueling.progress import Progress
 from dueling.scores import SCORES_FILE, Game, as_csv, limit_reached, recent_mean
 from dueling.selection import Selection
-from dueling.settings import WINDOW, Settings
+from dueling.settings import Settings
 
 
 class Interrupted(Exception):
@@ -41,10 +42,12 @@ class Run:
         self, settings: Settings, env: Env, agent: Agent, make_env: MakeEnv, script: str
     ) -> None:
         self.settings, self.env, self.agent, self.make_env = settings, env, agent, make_env
-        self.code = fingerprint(Path(script), type(agent))
+        self.code = fingerprint(Path(script), type(agent), settings.task.modules)
         self.folder = folders.choose_folder(settings, self.code)
         self.plot_path = settings.plot_path or self.folder / folders.PLOT_FILE
         self.checkpoints = Checkpoints(self.folder / folders.CHECKPOINT_FOLDER)
+        self.diagnostics = Diagnostics(agent)
+        self.dashboard: Dashboard | None = None
         self.games: list[Game] = []
         self.waiting: list[Game] = []  # ended in the same step as the game that reached a limit
         self.limit: str | None = None
@@ -91,6 +94,7 @@ class Run:
             number = len(self.games) + len(self.waiting) + 1
             game = Game(number, self.agent.steps, score, self.agent.epsilon, self.seconds)
             self.waiting.append(game)
+        self.diagnostics.record(step)
         self.progress.update(self.games, self.agent.steps, self.agent.epsilon)
         with self._writing():
             self._between_steps()
@@ -101,6 +105,8 @@ class Run:
             with (self.folder / SCORES_FILE).open("ab") as file:
                 file.write(as_csv(self.games[-1:]))
         self.limit = limit_reached(self.settings, self.games, self.agent.steps)
+        if self.dashboard:
+            self.dashboard.update(self.games, self.diagnostics.readings)
 
         final = self.limit and self.selection.needs_final_challenge
         if final or self.selection.is_due(self.games):
@@ -137,7 +143,7 @@ class Run:
         self.selection = Selection(settings, self.folder, self.agent, self.make_env)
         self.resources.callback(self.selection.close)
         print(f"Training {settings.agent_name} ({settings.preset}) in {self.folder}")
-        print(f"{settings.env}: {find_game(settings.env).protocol}")
+        print(f"{settings.env}: {settings.task.protocol}")
         print(machine_line(settings))
 
         stages = record["stages"] if record and state else []
@@ -157,6 +163,9 @@ class Run:
             if not state:  # from here on, the folder is known to be this run's
                 self._save_checkpoint()
             write_atomically(self.folder / SCORES_FILE, as_csv(self.games, header=True))
+            if settings.tensorboard:
+                self.dashboard = Dashboard(self.folder / folders.EVENTS_FOLDER)
+                self.resources.callback(self.dashboard.close)
             self.saved_time = time.monotonic()
             self._between_steps()
 
@@ -168,6 +177,7 @@ class Run:
             state["agent"]["memory"]["slots"] = slots
             self.agent.set_state(state["agent"])
             self.selection.set_state(state["selection"])
+            self.diagnostics.set_state(state["diagnostics"])
             self.earlier_seconds = float(state["seconds"])
             if not self.env.set_state(state["env"]):
                 self.agent.abandon_games()
@@ -181,6 +191,7 @@ class Run:
             "agent": agent,
             "env": self.env.get_state(),
             "selection": self.selection.get_state(),
+            "diagnostics": self.diagnostics.get_state(),
             "generators": get_generators(),
             "games": np.array(self.games, float),
             "waiting": np.array(self.waiting, float),
@@ -193,20 +204,25 @@ class Run:
         # The checkpoint goes last: a run that it calls finished has all of its other files.
         self.agent.check_finite()
         self.selection.save_latest(self.games)
-        self._plot()
+        write_atomically(self.folder / DIAGNOSTICS_FILE, self.diagnostics.as_csv())
+        self._plot(with_diagnostics=bool(self.limit or self.signals))  # too slow for every minute
         self._save_checkpoint()
         self.saved_time = time.monotonic()
 
-    def _plot(self) -> None:
-        settings = self.settings
+    def _plot(self, with_diagnostics: bool = False) -> None:
+        settings, readings = self.settings, self.diagnostics.readings
         label = f"{settings.agent_name}, {settings.preset}, seed {settings.seed}"
-        title = f"{settings.env}\n{find_game(settings.env).protocol}"
+        title, path = f"{settings.env}: {settings.task.protocol}", self.plot_path
         try:
-            from dueling.plots import plot_scores  # slow to import, and not needed at the start
+            from dueling import plots  # slow to import, and not needed at the start
 
-            plot_scores({label: self.games}, self.plot_path, title)
+            plots.plot_scores({label: self.games}, path, title, settings.task.window)
+            if with_diagnostics and readings:
+                plots.plot_diagnostics(
+                    readings, path := self.folder / folders.DIAGNOSTICS_PLOT, title
+                )
         except Exception as error:  # a picture is never worth a run
-            print(f"warning: could not draw {self.plot_path}: {error}", file=sys.stderr)
+            print(f"warning: could not draw {path}: {error}", file=sys.stderr)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -216,8 +232,9 @@ class Run:
             raise RunError(f"Cannot write in {self.folder}: {error.strerror or error}.") from None
 
     def _summary(self) -> str:
-        mean, counted = recent_mean(self.games), min(len(self.games), WINDOW)
-        scored = "" if mean is None else f"the last {counted} games average {mean:.1f}, and "
+        window = self.settings.task.window
+        mean, counted = recent_mean(self.games, window), min(len(self.games), window)
+        scored = "" if mean is None else f"the mean of the last {counted} is {mean:.1f}, and "
         played = f"{len(self.games):,} games and {self.saved_step:,} steps"
         return f"{scored}{played} reached {self.limit}"
 

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from dueling.errors import UsageError
-from dueling.settings import WINDOW, Limits
+from dueling.settings import Settings
 
 SCORES_FILE = "scores.csv"
 
@@ -25,13 +25,14 @@ class Game(NamedTuple):
         return cls(int(game), int(steps), score, epsilon, seconds)
 
 
-def recent_mean(games: Sequence[Game]) -> float | None:
-    return fmean(game.score for game in games[-WINDOW:]) if games else None
+def recent_mean(games: Sequence[Game], window: int) -> float | None:
+    return fmean([game.score for game in games[-window:]]) if games else None
 
 
-def limit_reached(limits: Limits, games: Sequence[Game], steps: int = 0) -> str | None:
+def limit_reached(limits: Settings, games: Sequence[Game], steps: int = 0) -> str | None:
     """The limit that ends training now, in words, if any does."""
-    mean = recent_mean(games) if len(games) >= WINDOW else None
+    window = limits.task.window
+    mean = recent_mean(games, window) if len(games) >= window else None
     if limits.target_score is not None and mean is not None and mean >= limits.target_score:
         return f"target_score {limits.target_score:g}"
     if limits.n_games is not None and len(games) >= limits.n_games:

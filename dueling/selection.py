@@ -36,7 +36,7 @@ class Selection:
         cost = self.steps_spent + 2 * self.last_cost  # with this evaluation and the final one
         if steps < settings.selection_start or cost >= settings.selection_share * steps:
             return False
-        mean = recent_mean(games)
+        mean = recent_mean(games, settings.task.window)
         return mean is not None and (self.last_mean is None or mean > self.last_mean)
 
     def challenge(self, games: Sequence[Game], watch: Callable[[bool], None]) -> None:
@@ -55,7 +55,7 @@ class Selection:
             set_generators(generators)
         self.steps_spent += result.steps
         self.last_cost, self.last_step = result.steps, self.agent.steps
-        self.last_mean = recent_mean(games)
+        self.last_mean = recent_mean(games, self.settings.task.window)
         if self.best_score is None or result.mean >= self.best_score:
             self._save(BEST_FILE, games, result.mean)
             self.best_score = result.mean

@@ -51,8 +51,10 @@ class SparseImages(NamedTuple):
 States = Tensor | SparseImages  # raw or prepared
 
 
-def centred_patches(frames: Tensor, centre: Tensor) -> States:
-    """`to_patches(frames - centre)`, in the sparse form where that pays."""
+def centred_patches(frames: Tensor, centre: Tensor, shift: tuple[int, int]) -> States:
+    """`to_patches(frames - centre)`, rolled by `shift`, in the sparse form where that pays."""
+    if any(shift):
+        frames, centre = frames.roll(shift, (-2, -1)), centre.roll(shift, (-2, -1))
     centre_patches = to_patches(centre[None])
     on_cpu = frames.device.type == "cpu"
     if on_cpu and frames.dtype == torch.uint8 and torch.equal(centre.byte(), centre):

@@ -1,0 +1,34 @@
+"""Bring what an earlier release stored up to the present format, as it is read."""
+
+from typing import Any
+
+FORMAT = 2  # of models, settings.json and checkpoints alike
+
+# The values under which these settings change nothing.
+SETTINGS_NEW_IN_2 = {
+    "dueling": True,
+    "aggregation": "mean",
+    "stream_hidden": [],
+    "scale_gradient": False,
+    "kaiming": True,
+    "optimizer": "adam",
+    "loss": "huber",
+    "max_grad_norm": 0.0,
+    "tau": 1.0,
+    "epsilon_decay": 1.0,
+    "priorities": "proportional",
+    "beta_steps": 0,
+}
+
+
+def migrate_record(record: dict[str, Any]) -> dict[str, Any]:
+    if record["format"] < 2:
+        record |= {"settings": SETTINGS_NEW_IN_2 | record["settings"], "window": 30}
+    return record
+
+
+def migrate_checkpoint(state: dict[str, Any], found: int) -> dict[str, Any]:
+    if found < 2:
+        state["agent"]["games"] = len(state["games"]) + len(state["waiting"])
+        state["diagnostics"] = None
+    return state
