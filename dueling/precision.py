@@ -30,6 +30,7 @@ class MasterWeights:
             for weight in weights
         ]
         self.network, self.working = network, weights
+        self.followers: dict[nn.Module, list[nn.Parameter]] = {}
         self.loss = torch.zeros(())
         self.unclipped_norm: Tensor | None = None
         self.pairs = [
@@ -64,10 +65,11 @@ class MasterWeights:
     @torch.no_grad()
     def blend_into(self, average: nn.Module, share: float) -> None:
         """Move a float32 copy of the network this share of the way towards it."""
-        pairs = zip(average.parameters(), self.network.parameters(), strict=True)
-        learning = (averaged for averaged, weight in pairs if weight.requires_grad)
-        for averaged, master in zip(learning, self.weights, strict=True):
-            averaged.lerp_(master, share)
+        if average not in self.followers:  # walking a small network takes longer than blending it
+            pairs = zip(average.parameters(), self.network.parameters(), strict=True)
+            self.followers[average] = [mean for mean, weight in pairs if weight.requires_grad]
+        for mean, master in zip(self.followers[average], self.weights, strict=True):
+            mean.lerp_(master, share)
         for copied, buffer in zip(average.buffers(), self.network.buffers(), strict=True):
             copied.copy_(buffer)
 

@@ -82,10 +82,8 @@ class RankPriorities(ProportionalPriorities):
         self.errors[slots] = errors
         self.replaced += len(slots)
         if 20 * self.replaced < len(self.ladder):
-            larger = len(self.ladder) - self.ladder.searchsorted(
-                errors
-            )  # ties share the worst rank
-            self.set(slots, np.maximum(larger, 1.0) ** -self.alpha)
+            ranks = 1.0 + len(self.ladder) - self.ladder.searchsorted(errors)
+            self.set(slots, ranks**-self.alpha)
             return
         order = np.flatnonzero(held)
         order = order[self.errors[order].argsort(kind="stable")]

@@ -4,11 +4,12 @@ Centred frames are mostly zero, and every window that sees only zeros gives the 
 CPU it pays to compute that output once. Busy frames take the ordinary path.
 """
 
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -35,20 +36,25 @@ class SparseImages(NamedTuple):
         return pixels.to(self.dtype).view(*self.active.shape, -1).permute(0, 3, 1, 2)
 
     def convolve(self, kernel: Tensor, bias: Tensor, stride: int) -> "SparseImages":
-        size = kernel.shape[-1]
-        active = self.active
-        for axis in (1, 2):  # an output is active if any pixel of its window is
-            shifts = np.moveaxis(sliding_window_view(active, size, axis), -1, 0)
-            active = np.logical_or.reduce(list(shifts))
-        active = np.ascontiguousarray(active[:, ::stride, ::stride])
-        windows = sliding_window_view(self.row_numbers(), (size, size), (1, 2))
-        sources = np.append(np.zeros(size**2, np.int64), windows[:, ::stride, ::stride][active])
+        size, (_, height, width) = kernel.shape[-1], self.active.shape
+        # An output is active if any pixel of its window is.
+        rows = reduce(or_, (self.active[:, cut] for cut in cuts(height, size, stride)))
+        active = reduce(or_, (rows[:, :, cut] for cut in cuts(width, size, stride)))
+        image, y, x = active.nonzero()
+        corners = (image * height + y * stride) * width + x * stride
+        window = (np.arange(size)[:, None] * width + np.arange(size)).ravel()
+        sources = np.append(0 * window, self.row_numbers().take(corners[:, None] + window))
         weights = kernel.permute(0, 2, 3, 1).flatten(1).float()
         inputs = self.rows.index_select(0, torch.from_numpy(sources)).view(-1, weights.shape[1])
         return SparseImages(active, F.linear(inputs, weights, bias.float()), self.dtype)
 
 
 States = Tensor | SparseImages  # raw or prepared
+
+
+def cuts(length: int, size: int, stride: int) -> list[slice]:
+    """Along one axis: the first pixel of every window, the second of every window, and so on."""
+    return [slice(offset, length - size + offset + 1, stride) for offset in range(size)]
 
 
 def centred_patches(frames: Tensor, centre: Tensor, shift: tuple[int, int]) -> States:

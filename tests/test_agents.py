@@ -12,6 +12,7 @@ from utils import make_env
 
 BOTH = pytest.mark.parametrize("agent_class", [DuelingDQNAgent, DuelingDDQNAgent])
 SMALL = {"hidden": (32,), "memory_size": 2_000, "warmup_steps": 64, "device": "cpu"}
+SMALL |= {"batch_size": 64, "update_every": 8}
 
 
 def agent_for(env, agent_class=DuelingDDQNAgent, **changes):
@@ -39,7 +40,7 @@ class Table(torch.nn.Module):
     [(DuelingDQNAgent, 2.25 - (1 + 0.5 * 3)), (DuelingDDQNAgent, 2.25 - (1 + 0.5 * 2))],
 )
 def test_targets_worked_by_hand(agent_class, first_error):
-    agent = agent_for(Chain(1), agent_class, averaging=0)
+    agent = agent_for(Chain(1), agent_class, averaging=0, loss="huber")
     agent.network = Table([[4.0, 2.25], [9.0, 8.0]])
     agent.target_network = Table([[0.0, 0.0], [2.0, 3.0]])
     columns = [0, 0], [1, 0], [1.0, -1.0], [0.5, 0.0], [1, 1], [1, 0.5]  # the second is terminal
@@ -181,7 +182,7 @@ def test_the_player_is_a_running_average_of_the_weights_and_chooses_the_actions(
     for steps in range(64, 80):
         drive(env, agent, steps)
         expected = 0.9 * expected + 0.1 * agent.masters.weights[0].detach()
-    assert torch.allclose(agent.player.torso[0].weight, expected, atol=1e-6)
+    assert torch.allclose(agent.player.torso[1].weight, expected, atol=1e-6)
     for action in (0, 1):
         agent.player.advantage.bias.copy_(100 * torch.eye(2)[action])
         assert agent.choose_action(env.states).tolist() == [action]

@@ -4,12 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TINY, run_script, train
+from helpers import TINY, run_script, settings_for, train
 
 from dueling import plots, progress
 from dueling.errors import UsageError
 from dueling.scores import Game, read_scores
-from dueling.settings import Limits
 
 GAMES = [Game(n, 100 * n, n, 1 / n, n) for n in range(1, 41)]
 
@@ -17,7 +16,7 @@ GAMES = [Game(n, 100 * n, n, 1 / n, n) for n in range(1, 41)]
 def test_the_plot_has_each_game_the_mean_of_thirty_and_epsilon(monkeypatch):
     figures, savefig = [], plots.Figure.savefig
     monkeypatch.setattr(plots.Figure, "savefig", lambda f, p: figures.append(f) or savefig(f, p))
-    plots.plot_scores({r"_a $\bad$": GAMES}, Path("a.png"), r"$\worse$")
+    plots.plot_scores({r"_a $\bad$": GAMES}, Path("a.png"), r"$\worse$", 30)
     top, bottom = figures[0].axes
     each, mean = top.lines
     assert list(each.get_ydata()) == list(range(1, 41))
@@ -51,7 +50,7 @@ def test_progress_gives_the_figures_and_the_time_left(terminal, monkeypatch, cap
     monkeypatch.setattr(progress, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
     monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
     monkeypatch.setenv("TERM", "xterm")
-    shown = progress.Progress(Limits(n_games=160, max_steps=10**6), steps=0)
+    shown = progress.Progress(settings_for("--n-games", 160, "--max-steps", 10**6), steps=0)
     shown.update(GAMES, 4_000, 0.25)
     shown.close()
     printed = capsys.readouterr().out
@@ -60,7 +59,7 @@ def test_progress_gives_the_figures_and_the_time_left(terminal, monkeypatch, cap
 
 
 def test_the_running_mean_of_no_games_is_empty():
-    assert plots.running_mean(np.array([])).size == 0
+    assert plots.running_mean(np.array([]), 30).size == 0
 
 
 @pytest.mark.parametrize(

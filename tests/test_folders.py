@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -6,13 +7,17 @@ import pytest
 from helpers import ROOT, TINY, run_script, settings_for, snapshot, train
 
 from dueling.errors import UsageError
+from dueling.fingerprint import ALGORITHM
 from dueling.folders import choose_folder
 
 
 def test_a_run_leaves_the_documented_files(trained):
     names = {path.name for path in trained.iterdir() if not path.name.startswith(".")}
     models = {"best.safetensors", "latest.safetensors"}
-    assert names == {"settings.json", "scores.csv", "scores.png", "checkpoint"} | models
+    assert (
+        names
+        == {"settings.json", "scores.csv", "scores.png", "diagnostics.csv", "checkpoint"} | models
+    )
     assert (trained / "scores.csv").read_text().startswith("game,steps,score,epsilon,seconds\n")
     record = json.loads((trained / "settings.json").read_text())
     assert record["protocol"].startswith("no sticky actions")
@@ -96,7 +101,7 @@ def test_results_without_a_checkpoint_are_not_overwritten(trained):
 
 
 def test_a_run_of_a_newer_format_is_refused(trained):
-    edit(Path(shutil.copytree(trained, "run"), "settings.json"), '"format": 1', '"format": 2')
+    edit(Path(shutil.copytree(trained, "run"), "settings.json"), '"format": 2', '"format": 3')
     with pytest.raises(UsageError, match="Upgrade"):
         train("run", "--max-steps", 200)
 
@@ -107,3 +112,10 @@ def test_home_spaces_and_accents_in_paths(tmp_path, monkeypatch):
     train("~/my rüns/[試]", "--max-steps", 2, "--plot-path", "~/new plots/é.svg")
     assert (tmp_path / "my rüns/[試]/best.safetensors").exists()
     assert (tmp_path / "new plots/é.svg").exists()
+
+
+def test_every_module_that_the_algorithm_imports_is_fingerprinted_or_known_not_to_matter():
+    sources = [path.read_text("utf-8") for path in ROOT.glob("*.py") if path.name != "main.py"]
+    imported = set(re.findall(r"^from (dueling\S+) import", "\n".join(sources), re.M))
+    idle = "atari errors hardware interfaces presets settings spaces tasks"
+    assert imported - set(ALGORITHM) == {f"dueling.{name}" for name in idle.split()}

@@ -8,6 +8,7 @@ from dueling import games
 from dueling.atari import find_game
 from dueling.errors import UsageError
 from dueling.seeds import Stream, derive_seed
+from dueling.tasks import find_task
 from utils import make_env
 
 
@@ -62,7 +63,7 @@ def test_every_registered_id_keeps_its_meaning():
 )
 def test_a_wrong_name_is_explained(name, message):
     with pytest.raises(UsageError, match=message):
-        find_game(name)
+        find_task(name)
 
 
 @pytest.mark.parametrize(

@@ -164,7 +164,7 @@ def test_an_atari_transition_takes_at_most_7200_bytes():
     arrays = [v for v in vars(memory).values() if isinstance(v, np.ndarray | torch.Tensor)]
     assert 84 * 84 < sum(array.nbytes for array in arrays) / 10_000 <= 7_200
     columns = memory.get_state()["slots"].values()
-    assert sum(column[0].nbytes for column in columns) + 4 == 84 * 84 + hardware.BOOKKEEPING_BYTES
+    assert sum(column[0].nbytes for column in columns) + 12 == 84 * 84 + hardware.BOOKKEEPING_BYTES
 
 
 def test_an_endless_game_takes_no_more_memory():

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from dueling.layers import PoolRowsAndColumns, to_patches
+from dueling.layers import PoolRowsAndColumns, Standardise, to_patches
 from dueling.precision import MasterWeights, place
 from dueling.sparse import SparseImages
 from DuelingDeepQNetwork import DuelingDeepQNetwork
@@ -14,8 +14,10 @@ def test_aggregation_subtracts_each_states_own_mean_advantage():
     network = DuelingDeepQNetwork((2,), 3, hidden=(2,))
     weights = {
         "centre": [0, 0],
-        "torso.0.weight": [[1, 0], [0, 1]],
-        "torso.0.bias": [0, 0],
+        "torso.0.median": [0, 0],
+        "torso.0.spread": [1, 1],
+        "torso.1.weight": [[1, 0], [0, 1]],
+        "torso.1.bias": [0, 0],
         "value.weight": [[10, 20]],
         "value.bias": [1],
         "advantage.weight": [[1, 0], [2, 0], [6, 30]],
@@ -121,3 +123,9 @@ def test_updates_too_small_for_bfloat16_add_up_in_the_masters():
 def test_pooling_worked_by_hand():
     features = torch.tensor([[[[1.0, 2, 3], [6, 5, 0]]]])
     assert PoolRowsAndColumns()(features).tolist() == [[6, 5, 3, 3, 6, 3 * 6]]
+
+
+def test_vectors_are_standardised_without_making_rare_or_constant_numbers_loud():
+    layer = Standardise(3)
+    layer.calibrate(torch.tensor([[10.0, 0, 7], [12, 0, 7], [16, 1, 7]]))
+    assert layer(torch.tensor([[10.0, 1, 9]])).tolist() == [[-0.5, 1, 2]]

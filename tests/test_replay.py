@@ -97,10 +97,10 @@ def rewritten(trained, arguments=(), weights=(), **changes):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2}, "format 2.*Upgrade"),
+        ({"format": 3}, "format 3.*Upgrade"),
         ({"steps": "many"}, "damaged description"),
         ({"network": "os:system"}, "Name the agent"),
-        ({"env": "os:Pong"}, "not a one-player Atari game"),
+        ({"env": "os:Pong"}, "If you trust that module"),
         ({"env": "Breakout"}, "inputs and actions"),
         ({"arguments": {"hidden": [10**9, 10**9]}}, "do not fit"),
         ({"arguments": {"input_shape": [4, 40_000, 40_000]}}, "do not fit"),
@@ -140,7 +140,7 @@ def test_the_video_holds_the_first_game(trained, name, size):
 @pytest.mark.parametrize("name", ["a.mp4", "a.gif"])
 def test_video_frames_do_not_pile_up(name):
     screen = np.zeros((210, 160, 3), np.uint8)
-    with video.video_file(Path(name), screen) as show:
+    with video.video_file(Path(name), screen, 15) as show:
         tracemalloc.start()
         for _ in range(200):
             show(screen.copy())

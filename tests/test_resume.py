@@ -19,6 +19,7 @@ from dueling import checkpoints, files, games, plots
 from dueling.checkpoints import Checkpoints
 from dueling.cli import read_settings
 from dueling.errors import RunError, UsageError
+from dueling.folders import read_record
 from dueling.models import load_model, read_model
 from dueling.scores import read_scores
 from DuelingDDQNAgent import DuelingDDQNAgent
@@ -142,11 +143,11 @@ def test_a_run_has_one_writer_and_any_number_of_readers(capsys):
 
 def test_a_full_disk_at_any_write_keeps_a_checkpoint_that_continues_exactly(monkeypatch):
     monkeypatch.setattr(checkpoints, "PIECE_SLOTS", 200)
-    monkeypatch.setattr(plots, "plot_scores", lambda *_: None)
+    monkeypatch.setattr(plots, "finish", lambda *_: None)
     expected = outcome(train("straight", "--max-steps", 400))
     train("run", "--max-steps", 60)
-    # settings, scores, two models, two pieces of memory, and the state file
-    for writes_left in range(7):
+    # settings, scores, two models, diagnostics, two pieces of memory, and the state file
+    for writes_left in range(8):
         countdown = iter(range(writes_left, -1, -1))
 
         def fsync(_, countdown=countdown):
@@ -252,7 +253,7 @@ def test_format_1_models_and_runs_still_open(capsys, monkeypatch):
     assert network(frames)[0].tolist() == pytest.approx(expected, abs=1e-4)
 
     earlier = outcome(folder)[0]
-    saved = json.loads((folder / "settings.json").read_text())["settings"]
+    saved = read_record(folder)["settings"]
     steps = description.steps + 20
     main.train(read_settings(saved | {"checkpoint_dir": folder, "max_steps": steps}))
     printed = capsys.readouterr().out

@@ -44,9 +44,7 @@ def test_any_limit_drops_the_presets_limits():
 
 def test_the_target_needs_thirty_games_and_looks_at_no_more():
     games = [Game(0, 0, score, 0, 0) for score in [-21] + [19] * 30]
-    reached = [
-        limit_reached(Limits(target_score=19), part) for part in (games[2:], games[:30], games)
-    ]
+    reached = [limit_reached(settings_for(), part) for part in (games[2:], games[:30], games)]
     assert reached == [None, None, "target_score 19"]
 
 
