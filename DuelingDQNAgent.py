@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from dueling.errors import RunError
 from dueling.hardware import choose_device, choose_precision, keep_freed_memory
 from dueling.interfaces import Array, Batch, State, Step
+from dueling.optimizers import choose_optimizer
 from dueling.precision import MasterWeights, place
 from dueling.presets import preset_values
 from dueling.seeds import Stream, derive_seed
@@ -77,14 +78,7 @@ class DuelingDQNAgent:
         self.total_loss = torch.zeros((), device=self.device)
 
     def make_optimizer(self, weights: list[Tensor]) -> torch.optim.Optimizer:
-        settings = self.settings
-        rate, eps = settings.learning_rate, settings.adam_eps
-        if settings.optimizer == "rmsprop":
-            return torch.optim.RMSprop(weights, rate, eps=eps)
-        if settings.optimizer == "centred-rmsprop":
-            return torch.optim.RMSprop(weights, rate, alpha=0.95, eps=eps, centered=True)
-        decay = settings.weight_decay
-        return torch.optim.AdamW(weights, rate, eps=eps, weight_decay=decay, fused=True)
+        return choose_optimizer(weights, self.settings)  # AdamW, by default
 
     @property
     def epsilon(self) -> float:

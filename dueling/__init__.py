@@ -1,7 +1,5 @@
 """Everything around the algorithm: settings, run folders, evaluation, plots and speed."""
 
-import time
+from dueling import clock  # noqa: F401 (it must start before the slow imports)
 
-__version__ = "0.1.0"
-
-STARTED = time.monotonic()  # before the slow imports, so that a run's clock includes them
+__version__ = "0.2.0"

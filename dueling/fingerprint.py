@@ -19,6 +19,7 @@ ALGORITHM = (
     "utils",
     "dueling.layers",
     "dueling.sparse",
+    "dueling.optimizers",
     "dueling.precision",
     "dueling.priorities",
     "dueling.games",

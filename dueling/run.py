@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from dueling import STARTED, folders
+from dueling import clock, folders
 from dueling.checkpoints import Checkpoints
 from dueling.dashboard import Dashboard
 from dueling.diagnostics import DIAGNOSTICS_FILE, Diagnostics
@@ -51,7 +51,7 @@ class Run:
         self.games: list[Game] = []
         self.waiting: list[Game] = []  # ended in the same step as the game that reached a limit
         self.limit: str | None = None
-        self.earlier_seconds = 0.0
+        self.started, self.earlier_seconds = clock.claim_start(), 0.0
         self.saved_step, self.saved_time = 0, time.monotonic()
 
     @property
@@ -60,7 +60,7 @@ class Run:
 
     @property
     def seconds(self) -> float:
-        return self.earlier_seconds + time.monotonic() - STARTED
+        return self.earlier_seconds + time.monotonic() - self.started
 
     def __enter__(self) -> Self:
         self.resources = ExitStack()

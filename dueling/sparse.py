@@ -1,7 +1,7 @@
 """Convolve only where a frame differs from the background. The result is the same.
 
-Centred frames are mostly zero, and every window that sees only zeros gives the same output. On a
-CPU it pays to compute that output once. Busy frames take the ordinary path.
+Most of a frame is background, and a window that sees nothing else gives the same output in every
+frame. On a CPU it pays to compute that output once. Busy frames take the ordinary path.
 """
 
 from functools import reduce
@@ -17,22 +17,28 @@ from dueling.interfaces import Array
 from dueling.layers import PatchConv2d, to_patches
 
 BUSIEST = 0.25  # with a larger share of its input active, an ordinary convolution is faster
+FEWEST = 16  # fewer uncentred states do not repay convolving their background
 
 
 class SparseImages(NamedTuple):
-    """A batch of images, all of whose inactive pixels are alike."""
+    """A batch of images that are all alike in their inactive pixels."""
 
     active: Array  # (B, H, W)
-    rows: Tensor  # (1 + active pixels, channels), in float32; row 0 is the inactive pixel
+    rows: Tensor  # pixels by channels, in float32: first the background's, then the active ones
     dtype: torch.dtype  # of the dense form
+    blank: bool  # the background is one pixel repeated, as in centred frames, and takes one row
 
     def row_numbers(self) -> Array:
-        numbers = np.zeros(self.active.shape, np.int64)
-        numbers[self.active] = np.arange(1, len(self.rows))
+        """Each pixel's row: (1 + B, H, W), with the background as image 0."""
+        batch, height, width = self.active.shape
+        numbers = np.zeros((1 + batch, height, width), np.int64)
+        if not self.blank:
+            numbers[:] = np.arange(height * width).reshape(height, width)
+        numbers[1:][self.active] = np.arange(numbers[0, -1, -1] + 1, len(self.rows))
         return numbers
 
     def to_dense(self) -> Tensor:
-        pixels = self.rows.index_select(0, torch.from_numpy(self.row_numbers().ravel()))
+        pixels = self.rows.index_select(0, torch.from_numpy(self.row_numbers()[1:].ravel()))
         return pixels.to(self.dtype).view(*self.active.shape, -1).permute(0, 3, 1, 2)
 
     def convolve(self, kernel: Tensor, bias: Tensor, stride: int) -> "SparseImages":
@@ -40,13 +46,15 @@ class SparseImages(NamedTuple):
         # An output is active if any pixel of its window is.
         rows = reduce(or_, (self.active[:, cut] for cut in cuts(height, size, stride)))
         active = reduce(or_, (rows[:, :, cut] for cut in cuts(width, size, stride)))
-        image, y, x = active.nonzero()
+        background = np.full_like(active[:1], not self.blank)
+        background[0, 0, 0] = True
+        image, y, x = np.concatenate([background, active]).nonzero()
         corners = (image * height + y * stride) * width + x * stride
         window = (np.arange(size)[:, None] * width + np.arange(size)).ravel()
-        sources = np.append(0 * window, self.row_numbers().take(corners[:, None] + window))
+        sources = torch.from_numpy(self.row_numbers().take(corners[:, None] + window).ravel())
         weights = kernel.permute(0, 2, 3, 1).flatten(1).float()
-        inputs = self.rows.index_select(0, torch.from_numpy(sources)).view(-1, weights.shape[1])
-        return SparseImages(active, F.linear(inputs, weights, bias.float()), self.dtype)
+        inputs = self.rows.index_select(0, sources).view(-1, weights.shape[1])
+        return self._replace(active=active, rows=F.linear(inputs, weights, bias.float()))
 
 
 States = Tensor | SparseImages  # raw or prepared
@@ -61,19 +69,34 @@ def centred_patches(frames: Tensor, centre: Tensor, shift: tuple[int, int]) -> S
     """`to_patches(frames - centre)`, rolled by `shift`, in the sparse form where that pays."""
     if any(shift):
         frames, centre = frames.roll(shift, (-2, -1)), centre.roll(shift, (-2, -1))
-    centre_patches = to_patches(centre[None])
-    on_cpu = frames.device.type == "cpu"
-    if on_cpu and frames.dtype == torch.uint8 and torch.equal(centre.byte(), centre):
-        words = to_words(frames)
-        changed = (words != to_words(centre.byte()[None])).any(axis=1)
-        active = np.logical_or.reduce([changed[:, :, row] for row in range(4)])
-        if active.mean() <= BUSIEST:
-            image, y, x = active.nonzero()
-            patches = words[image, :, y, :, x].swapaxes(1, 2).copy().view(np.uint8)
-            background = centre_patches[0].permute(1, 2, 0)[y, x].float()
-            rows = torch.from_numpy(patches).flatten(1) - background
-            return SparseImages(active, F.pad(rows, (0, 0, 1, 0)), centre.dtype)
-    return to_patches(frames).to(centre.dtype, copy=True).sub_(centre_patches)
+    if frames.device.type == "cpu" and frames.dtype == torch.uint8:
+        sparse = sparse_patches(frames, centre)
+        if sparse is not None:
+            return sparse
+    return to_patches(frames).to(centre.dtype, copy=True).sub_(to_patches(centre[None]))
+
+
+def sparse_patches(frames: Tensor, centre: Tensor) -> SparseImages | None:
+    background = centre.byte()[None]
+    blank = bool(background.numpy().any()) and torch.equal(background[0], centre)
+    if not blank:  # not centred: take the median of three states
+        if len(frames) < FEWEST:
+            return None
+        a, b, c = frames[:3, None]
+        background = a.clamp(b.minimum(c), b.maximum(c))
+    words = to_words(frames)
+    changed = (words != to_words(background)).any(axis=1)
+    active = np.logical_or.reduce([changed[:, :, row] for row in range(4)])
+    if active.mean() > BUSIEST:
+        return None
+    image, y, x = active.nonzero()
+    patches = words[image, :, y, :, x].swapaxes(1, 2).copy().view(np.uint8)
+    centres = to_patches(centre[None])[0].permute(1, 2, 0).float()
+    rows = torch.from_numpy(patches).flatten(1) - centres[y, x]
+    if blank:
+        return SparseImages(active, F.pad(rows, (0, 0, 1, 0)), centre.dtype, blank)
+    background_rows = (to_patches(background)[0].permute(1, 2, 0) - centres).flatten(0, 1)
+    return SparseImages(active, torch.cat([background_rows, rows]), centre.dtype, blank)
 
 
 def to_words(frames: Tensor) -> Array:

@@ -10,6 +10,8 @@ from dueling.scores import SCORES_FILE
 from dueling.selection import BEST_FILE
 from DuelingDeepQNetwork import DuelingDeepQNetwork
 
+RESULTS = Path(__file__).parent
+
 
 def ship(run: Path, folder: Path, with_model: bool) -> None:
     folder.mkdir(parents=True, exist_ok=True)
@@ -26,4 +28,4 @@ if __name__ == "__main__":
     parser.add_argument("name", help="the folder to write, under results/")
     parser.add_argument("--model", action=argparse.BooleanOptionalAction, default=True)
     flags = parser.parse_args()
-    ship(flags.run, Path(__file__).parent / flags.name, flags.model)
+    ship(flags.run, RESULTS / flags.name, flags.model)

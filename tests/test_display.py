@@ -1,5 +1,6 @@
 import itertools
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -87,3 +88,10 @@ def test_unreadable_scores_name_the_cause(data, cause):
     Path("scores.csv").write_bytes(data)
     with pytest.raises(UsageError, match=cause):
         read_scores(Path())
+
+
+def test_a_later_run_of_the_same_process_starts_its_own_clock():
+    for name in "ab":
+        before = time.monotonic()
+        folder = train(name, "--env", "CartPole", "--n-games", 1)
+    assert 0 <= read_scores(folder)[0].seconds <= time.monotonic() - before

@@ -49,17 +49,22 @@ def plain_q_values(weights, frames):
     [(torch.float32, 1e-4, 1e-2), (torch.bfloat16, 0.03, 0.25)],
 )
 @pytest.mark.parametrize("changed", [0, 0.0003, 0.003, 1])  # sparse for 3, 2, 1 and 0 layers
-def test_fast_network_and_its_gradients_match_a_plain_one(dtype, q_error, gradient_error, changed):
+@pytest.mark.parametrize("centred", [True, False])
+def test_fast_network_and_its_gradients_match_a_plain_one(
+    dtype, q_error, gradient_error, changed, centred, monkeypatch
+):
+    monkeypatch.setattr("dueling.sparse.FEWEST", 3)
     torch.manual_seed(0)
     network = DuelingDeepQNetwork((4, 84, 84), 6, layer_norm=True, pixel_scale=4, still_scale=0.25)
-    network.centre.copy_(torch.randint(256, (84, 84)))
+    background = torch.randint(256, (84, 84), dtype=torch.uint8)
+    network.centre.copy_(background * centred)
     for layer in (0, 2, 4):  # so that the background does not stay zero
         torch.nn.init.normal_(network.torso[layer].bias, std=0.1)
     weights = {name: w.clone().requires_grad_() for name, w in network.state_dict().items()}
     assert weights["torso.0.weight"].shape == (32, 4, 8, 8)
     assert weights["torso.7.weight"].shape == (1024, 3136)
     frames, mix = torch.randint(256, (5, 4, 84, 84), dtype=torch.uint8), torch.randn(5, 6)
-    frames = frames.where(torch.rand(frames.shape) < changed, network.centre.byte())
+    frames = frames.where(torch.rand(frames.shape) < changed, background)
     place(network, CPU, dtype)
     assert isinstance(network.prepare(frames), SparseImages) == (changed < 1)
 
@@ -87,7 +92,8 @@ def test_an_edited_network_sees_bytes_as_it_sees_floats(edit):
     torch.manual_seed(0)
     network = DuelingDeepQNetwork((4, 84, 84), 2, channels=(4, 4, 4), hidden=(8,))
     edit(network)
-    frames = (torch.rand(3, 4, 84, 84) < 0.0003).byte() * 255
+    frames = (torch.rand(16, 4, 84, 84) < 0.0003).byte() * 255
+    assert isinstance(network.prepare(frames), SparseImages)
     assert torch.allclose(network(frames), network(frames.float()), atol=1e-6)
 
 
