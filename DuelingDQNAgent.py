@@ -74,11 +74,12 @@ class DuelingDQNAgent:
             self.target_network.float()  # bfloat16 would round a soft update away
 
         self.masters = MasterWeights(self.network)
-        self.optimizer = self.make_optimizer(self.masters.weights)
+        self.optimizer = self.make_optimizer()
         self.total_loss = torch.zeros((), device=self.device)
 
-    def make_optimizer(self, weights: list[Tensor]) -> torch.optim.Optimizer:
-        return choose_optimizer(weights, self.settings)  # AdamW, by default
+    def make_optimizer(self) -> torch.optim.Optimizer:
+        """AdamW by default. One of your own must work on `self.masters.weights`."""
+        return choose_optimizer(self.masters, self.settings)
 
     @property
     def epsilon(self) -> float:

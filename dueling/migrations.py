@@ -12,6 +12,7 @@ SETTINGS_NEW_IN_2 = {
     "scale_gradient": False,
     "kaiming": True,
     "optimizer": "adam",
+    "decay_heads": True,
     "loss": "huber",
     "max_grad_norm": 0.0,
     "tau": 1.0,

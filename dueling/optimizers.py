@@ -2,18 +2,24 @@
 
 from typing import Any
 
-from torch import Tensor
 from torch.optim import AdamW, Optimizer, RMSprop
 
+from dueling.precision import MasterWeights
 from dueling.settings import Updates
 
 
-def choose_optimizer(weights: list[Tensor], settings: Updates) -> Optimizer:
-    rate, eps = settings.learning_rate, settings.adam_eps
+def choose_optimizer(masters: MasterWeights, settings: Updates) -> Optimizer:
+    weights, rate, eps = masters.weights, settings.learning_rate, settings.adam_eps
     if settings.optimizer == "adam":
-        return AdamW(weights, rate, eps=eps, weight_decay=settings.weight_decay, fused=True)
+        groups: list[dict[str, Any]] = [{"params": weights}]
+        if not settings.decay_heads:
+            groups = [{"params": []}, {"params": [], "weight_decay": 0}]
+            for weight, in_head in zip(weights, masters.in_head, strict=True):
+                groups[in_head]["params"].append(weight)
+        return AdamW(groups, rate, eps=eps, weight_decay=settings.weight_decay, fused=True)
     centred = settings.optimizer == "centred-rmsprop"  # DeepMind's, which also has a shorter memory
-    optimizer = RMSprop(weights, rate, alpha=0.95 if centred else 0.99, eps=eps, centered=centred)
+    decay = 0.95 if centred else 0.99
+    optimizer = RMSprop(weights, rate, alpha=decay, eps=eps, centered=centred)
     optimizer.register_step_pre_hook(avoid_zeros)
     return optimizer
 

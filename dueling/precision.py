@@ -24,11 +24,13 @@ class MasterWeights:
     """
 
     def __init__(self, network: nn.Module) -> None:
-        weights = [weight for weight in network.parameters() if weight.requires_grad]
+        named = {name: w for name, w in network.named_parameters() if w.requires_grad}
+        weights = list(named.values())
         self.weights: list[Tensor] = [
             weight if weight.dtype == torch.float32 else weight.detach().float()
             for weight in weights
         ]
+        self.in_head = [name.startswith(HEADS) for name in named]
         self.network, self.working = network, weights
         self.followers: dict[nn.Module, list[nn.Parameter]] = {}
         self.loss = torch.zeros(())

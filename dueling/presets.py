@@ -40,11 +40,13 @@ PAPER: Values = PLAIN | {
 PRESETS: dict[str, Values] = {
     "default": {},
     "fast": {
-        "channels": (16, 32, 32),
+        "channels": (32, 32, 32),
         "hidden": (256,),
         "pooling": True,
         "learning_rate": 7e-4,
-        "max_shift": 2,
+        "lr_decay_steps": 100_000,
+        "weight_decay": 2.0,
+        "prioritized": True,
     },
     "original": PLAIN
     | {
@@ -92,11 +94,14 @@ FOR_VECTORS: Values = {
     "hidden": (128, 128),
     "learning_rate": 1e-3,
     "loss": "squared",
-    "gamma": 0.99,
+    "weight_decay": 1.0,
+    "decay_heads": False,  # unclipped returns can be in the hundreds
+    "gamma": 0.994,
+    "n_step": 10,
     "batch_size": 128,
+    "update_every": 4,
     "warmup_steps": 1_000,
     "memory_size": 100_000,
-    "min_epsilon": 0.01,
 }
 OFF_ATARI: Values = {"clip_rewards": False, "life_ends_return": False}
 

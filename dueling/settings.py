@@ -78,8 +78,9 @@ class Updates(Checked):
     lr_decay_steps: int = setting(150_000, "steps over which it falls, geometrically", 1)
     adam_eps: float = setting(1e-6, "added to the denominator of Adam or RMSprop", 1e-30, 1)
     weight_decay: float = setting(
-        0.1, "adam, and only adam, shrinks weights by this times the step size", 0, 1
+        0.1, "adam, and only adam, shrinks weights by this times the step size", 0, 10
     )
+    decay_heads: bool = setting(True, "shrink the heads' weights too, which limits the size of Q")
     loss: str = setting("huber", "of the TD error", choices=("huber", "squared"))
     max_grad_norm: float = setting(0.0, "clip the gradient to this norm; 0: never", 0)
     gamma: float = setting(0.97, "discount for each step", 0, 1)

@@ -16,7 +16,7 @@ from results.ship import RESULTS, ship
 SEEDS = range(1, 6)
 AGENTS = {"dqn": "DQN", "ddqn": "Double DQN"}
 SHAPES = ("64", "32 32", "128 128", "64 64 64")  # beside the report's 64 64
-SHAPE_SEEDS = range(1, 3)
+SHAPE_SEEDS = range(1, 2)
 CLASSICS = ("CartPole-v1", "Acrobot-v1", "LunarLander-v3")
 PUBLISHED_PRESETS = ("original", "paper", "paper-prioritized")
 REPORT = "--env Banana --preset banana-report"

@@ -12,7 +12,7 @@ from utils import make_env
 
 BOTH = pytest.mark.parametrize("agent_class", [DuelingDQNAgent, DuelingDDQNAgent])
 SMALL = {"hidden": (32,), "memory_size": 2_000, "warmup_steps": 64, "device": "cpu"}
-SMALL |= {"batch_size": 64, "update_every": 8}
+SMALL |= {"batch_size": 64, "update_every": 8, "weight_decay": 0.1, "decay_heads": True}
 
 
 def agent_for(env, agent_class=DuelingDDQNAgent, **changes):

@@ -19,7 +19,7 @@ from experiments.corridor import squared_errors
 
 QUICK = {
     **{"gamma": 0.9, "dec_epsilon": 0.002, "min_epsilon": 0.1, "replace_count": 10},
-    **{"learning_rate": 5e-3, "lr_decay_steps": 2_000, "averaging": 0.9},
+    **{"learning_rate": 5e-3, "lr_decay_steps": 2_000, "averaging": 0.9, "n_step": 1},
 }
 
 
@@ -94,10 +94,22 @@ def test_losses(loss, expected):
 @pytest.mark.parametrize(("optimizer", "share"), [("rmsprop", 0.01), ("centred-rmsprop", 0.0475)])
 def test_rmsprops_first_step(optimizer, share):
     """The mean square is 1 - decay of the gradient's square. Centring takes off 0.05² more."""
-    weight = torch.zeros(1)
+    agent = agent_for(Chain(1), optimizer=optimizer, learning_rate=0.1)
+    weight = agent.network.value.bias
     weight.grad = torch.tensor([3.0])
-    agent_for(Chain(1), optimizer=optimizer, learning_rate=0.1).make_optimizer([weight]).step()
+    agent.optimizer.step()
     assert weight.item() == pytest.approx(-0.1 / share**0.5, rel=1e-4)
+
+
+@pytest.mark.parametrize("decay_heads", [True, False])
+def test_weight_decay_may_spare_the_heads(decay_heads):
+    agent = agent_for(Chain(1), learning_rate=0.1, weight_decay=2, decay_heads=decay_heads)
+    for weight in agent.network.parameters():
+        weight.data.fill_(1)
+        weight.grad = torch.zeros_like(weight)
+    agent.optimizer.step()
+    means = [weight.mean().item() for weight in agent.network.parameters()]
+    assert means == pytest.approx([0.8] * 2 + [0.8 if decay_heads else 1] * 4)
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
@@ -199,7 +211,8 @@ def test_published_presets_are_pinned(preset):
     env = "Banana" if preset == "banana-report" else "Pong"
     values = settings_for("--preset", preset, "--env", env).values_of(Learning)
     assert {name: values.pop(name) for name in PUBLISHED[preset]} == PUBLISHED[preset]
-    idle = {"lr_decay_steps", "shift_steps", "priorities", "alpha", "beta", "beta_steps"}
+    idle = {"lr_decay_steps", "decay_heads", "shift_steps"}
+    idle |= {"priorities", "alpha", "beta", "beta_steps"}
     assert set(values) <= idle  # a new setting must be pinned here too
 
 
