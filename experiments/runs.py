@@ -42,7 +42,7 @@ RUNS = {
 
 def make(name: str) -> None:
     flags = [*RUNS[name].split(), "--threads", "1", "--checkpoint-dir", str(Path("runs", name))]
-    ship(main.train(read_settings({}, flags)), RESULTS / name, with_model=False)
+    ship(main.train(read_settings({}, flags)), RESULTS / name, model=None)
 
 
 if __name__ == "__main__":

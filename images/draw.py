@@ -1,35 +1,52 @@
 """Redraw everything in images/ from results/: `python -m images.draw`."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from matplotlib.figure import Figure
+from matplotlib.image import imsave
 
-from dueling.atari import find_game
+from dueling.atari import AtariGame
+from dueling.diagnostics import DIAGNOSTICS_FILE, Reading
+from dueling.games import Games
 from dueling.models import load_model
-from dueling.plots import plot_scores
-from dueling.scores import read_scores
+from dueling.plots import plot_diagnostics, plot_folders
+from dueling.saliency import saliency_picture
 from dueling.selection import BEST_FILE
-from dueling.video import STEPS_PER_SECOND, video_file
+from dueling.tasks import find_task
+from dueling.video import video_file
 from DuelingDeepQNetwork import DuelingDeepQNetwork
+from experiments import corridor
+from results.ship import RESULTS
 from utils import make_env
 
 IMAGES = Path(__file__).parent
-RESULTS = IMAGES.parent / "results"
 AGENTS = {"ddqn": "Dueling Double DQN", "dqn": "Dueling DQN"}
-GIF_SECONDS = 15
-
-
-def title(game: str) -> str:
-    return f"{find_game(game).id}\n{find_game(game).protocol}"
+GIF_STEPS, SALIENCY_STEP = 240, 72
 
 
 def draw_scores() -> None:
     for agent, name in AGENTS.items():
-        runs = {name: read_scores(RESULTS / f"pong-{agent}")}
-        plot_scores(runs, IMAGES / f"pong-{agent}-averaged.png", title("Pong"))
-        plot_scores(runs, IMAGES / f"pong-{agent}-games.png", title("Pong"), averaged=False)
+        runs = {name: RESULTS / f"pong-{agent}"}
+        plot_folders(runs, IMAGES / f"pong-{agent}-averaged.png")
+        plot_folders(runs, IMAGES / f"pong-{agent}-games.png", averaged=False)
+    bananas = {
+        "default": "default-1",
+        "banana-report, DQN": "report-dqn-1",
+        "banana-report, Double DQN": "report-ddqn-1",
+    }
+    runs = {label: RESULTS / "banana" / name for label, name in bananas.items()}
+    plot_folders(runs, IMAGES / "banana.png")
+
+
+def draw_diagnostics() -> None:
+    rows = np.loadtxt(RESULTS / "banana-ddqn" / DIAGNOSTICS_FILE, delimiter=",", skiprows=1)
+    title = f"Banana-v0: {find_task('Banana').protocol}"
+    plot_diagnostics(list(map(Reading._make, rows)), IMAGES / "diagnostics.png", title)
 
 
 def draw_architecture() -> None:
@@ -61,19 +78,29 @@ def draw_architecture() -> None:
 
 
 @torch.no_grad()
-def draw_game() -> None:
-    network, description = load_model(RESULTS / "pong-ddqn" / BEST_FILE, DuelingDeepQNetwork)
-    with (
-        closing(make_env(description.env, render=True)) as env,
-        video_file(IMAGES / "pong.gif", env.render()) as show,
-    ):
-        for step in range(-STEPS_PER_SECOND, GIF_SECONDS * STEPS_PER_SECOND):
+def play(name: str, steps: int) -> Iterator[tuple[Any, Games]]:
+    """A shipped model and its game, after each step."""
+    network, description = load_model(RESULTS / name / BEST_FILE, DuelingDeepQNetwork)
+    with closing(make_env(description.env, render=True)) as env:
+        for _ in range(steps):
             env.step(network(torch.from_numpy(env.states)).argmax(dim=1).numpy())
-            if step >= 0:  # the first second has no ball
-                show(env.render())
+            yield network, env
+
+
+def draw_games() -> None:
+    screens = [env.render() for _, env in play("pong-ddqn", GIF_STEPS)][15:]  # no ball till then
+    with video_file(IMAGES / "pong.gif", screens[0], AtariGame.steps_per_second) as show:
+        for screen in screens:
+            show(screen)
+    *_, (network, env) = play("pong-ddqn", SALIENCY_STEP)
+    imsave(IMAGES / "saliency.png", saliency_picture(network, env.states[0]))
+    *_, (_, env) = play("banana-ddqn", 40)
+    imsave(IMAGES / "banana-views.png", env.render())
 
 
 if __name__ == "__main__":
     draw_architecture()
     draw_scores()
-    draw_game()
+    draw_diagnostics()
+    draw_games()
+    corridor.draw()

@@ -49,7 +49,7 @@ def test_a_model_file_alone_plays_with_no_memory_and_no_optimizer(trained, monke
 
 
 def test_a_model_shipped_in_16_bits_keeps_its_weights(trained):
-    ship(trained, Path("shipped"), with_model=True)
+    ship(trained, Path("shipped"))
     description, weights = read_model(trained / "best.safetensors")
     shipped_description, shipped = read_model(Path("shipped/best.safetensors"))
     assert shipped_description == description
