@@ -19,7 +19,7 @@ import main
 from dueling.cli import read_settings
 from dueling.models import read_model
 from dueling.run import Run
-from dueling.selection import LATEST_FILE, Selection
+from dueling.selection import BEST_FILE, LATEST_FILE, Selection
 
 spent: dict[str, float] = defaultdict(float)
 resident: list[int] = []
@@ -28,9 +28,9 @@ resident: list[int] = []
 def time_calls(owner: type, method: str, label: str) -> None:
     plain = getattr(owner, method)
 
-    def timed(*arguments: Any) -> None:
+    def timed(*arguments: Any, **keywords: Any) -> None:
         start = time.monotonic()
-        plain(*arguments)
+        plain(*arguments, **keywords)
         spent[label] += time.monotonic() - start
         if method == "_save_checkpoint":
             resident.append(psutil.Process().memory_info().rss // 10**6)
@@ -43,7 +43,7 @@ def seconds_to_resume(folder: Path, flags: list[str]) -> float:
     steps = read_model(folder / LATEST_FILE)[0].steps
     with TemporaryDirectory() as parent:
         copy = shutil.copytree(folder, Path(parent, "run"))
-        (copy / "best.safetensors").unlink()  # or the end of the run would play selection games
+        (copy / BEST_FILE).unlink()  # or the end of the run would play selection games
         limits = f"--max-steps {steps + 1} --target-score 1e9 --selection-share 0".split()
         command = [sys.executable, main.__file__, *flags, *limits, "--checkpoint-dir", str(copy)]
         start = time.monotonic()
