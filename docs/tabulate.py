@@ -5,8 +5,8 @@ from pathlib import Path
 
 from dueling.cli import shown
 from dueling.fields import describe
-from dueling.presets import PRESETS
-from dueling.settings import GROUPS
+from dueling.presets import FOR_VECTORS, OFF_ATARI, PRESETS
+from dueling.settings import DECLARED, GROUPS
 
 PAGE = Path(__file__).with_name("settings.md")
 INTRODUCTION = """# Settings
@@ -16,7 +16,8 @@ INTRODUCTION = """# Settings
 Each setting is a variable in `main.py` (add it if it is not there) and a flag: `n_games` is
 `--n-games`. A flag overrides a variable, which overrides the preset. `None` takes the preset's
 value. A switch is turned off with `--no-`, as in `--no-layer-norm`. `1e6` and `1_000_000` are
-numbers. A step is one action in one game.
+numbers. A step is one action in one game. `--hidden` with no numbers means no such layers.
+Double DQN is switched by `agent`.
 """
 
 
@@ -29,17 +30,28 @@ def page() -> str:
             "|---" * 4 + "|",
         ]
         for declared in fields(group):
-            values = ["unset" if declared.default is None else shown(declared.default)]
-            values += [
-                f"`{name}`: {shown(preset[declared.name])}"
-                for name, preset in PRESETS.items()
-                if declared.name in preset
-            ]
+            default = "unset" if declared.default is None else shown(declared.default)
             meaning = declared.metadata["rule"].help
-            cells = (f"`{declared.name}`", "; ".join(values), meaning, describe(declared))
+            cells = (f"`{declared.name}`", default, meaning, describe(declared))
             lines.append(f"| {' | '.join(cells)} |")
         lines.append("")
-    return "\n".join(lines)
+    return "\n".join([*lines, *presets()])
+
+
+def presets() -> list[str]:
+    columns = {f"`{name}`": values for name, values in PRESETS.items() if values}
+    columns["`default` and `fast` on vectors"] = FOR_VECTORS
+    lines = [
+        "## The presets\n",
+        f"A blank is the default above. Off Atari, `{'` and `'.join(OFF_ATARI)}` are off.\n",
+        f"| name | {' | '.join(columns)} |",
+        "|---" * (1 + len(columns)) + "|",
+    ]
+    for name in DECLARED:
+        cells = [shown(values.get(name, "")) for values in columns.values()]
+        if any(cells):
+            lines.append(f"| `{name}` | {' | '.join(cells)} |")
+    return [*lines, ""]
 
 
 if __name__ == "__main__":

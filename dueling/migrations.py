@@ -18,13 +18,14 @@ SETTINGS_NEW_IN_2 = {
     "tau": 1.0,
     "epsilon_decay": 1.0,
     "priorities": "proportional",
-    "beta_steps": 0,
 }
 
 
 def migrate_record(record: dict[str, Any]) -> dict[str, Any]:
     if record["format"] < 2:
-        record |= {"settings": SETTINGS_NEW_IN_2 | record["settings"], "window": 30}
+        # Beta was fixed. Where it was not in use, the default lets the same command continue.
+        beta = {"beta_steps": 0 if record["settings"].get("prioritized") else 500_000}
+        record |= {"settings": SETTINGS_NEW_IN_2 | beta | record["settings"], "window": 30}
     return record
 
 

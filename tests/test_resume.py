@@ -64,7 +64,7 @@ def test_an_extended_run_equals_a_straight_one(env, precision, preset, monkeypat
     monkeypatch.setattr(games, "STEPS_BETWEEN_SEEDS", 150)
     monkeypatch.setattr(checkpoints, "PIECE_SLOTS", 64)
     flags = ("--env", env, "--precision", precision, "--preset", preset, "--shift-steps", 300)
-    flags += ("--prioritized",) * (preset == "fast")
+    flags += ("--max-shift", 2) * (preset == "fast")
     for limit in (20, 130, 500, 900):  # in the warm-up, learning, and with the ring wrapped
         train("pieces", *flags, "--max-steps", limit)
     assert outcome(Path("pieces")) == outcome(train("straight", *flags, "--max-steps", 900))
@@ -244,12 +244,19 @@ def test_a_damaged_checkpoint_is_refused_and_left_alone(trained, pattern, keep):
     assert {path: data for path, (data, _) in snapshot(folder).items()} == before
 
 
-def test_format_1_models_and_runs_still_open(capsys, monkeypatch):
+def test_a_default_run_of_format_1_has_the_settings_of_todays_default():
+    saved = read_record(ROOT / "results/pong-dqn")
+    assert (saved["format"], saved["settings"]) == (1, settings_for("--agent", "dqn").identity)
+
+
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
+def test_models_and_runs_of_every_format_still_open(name, capsys, monkeypatch):
     monkeypatch.setattr(utils, "make_env", utils.make_env.func)  # whole games
-    folder = Path(shutil.copytree(ROOT / "tests/fixtures/format-1", "run"))
+    folder = Path(shutil.copytree(ROOT / "tests/fixtures" / name, "run"))
     network, description = load_model(folder / "best.safetensors", DuelingDeepQNetwork)
-    frames = (torch.arange(4 * 84 * 84) % 251).to(torch.uint8).view(1, 4, 84, 84)
-    expected = json.loads((ROOT / "tests/fixtures/format-1-q-values.json").read_text())
+    shape = network.input_shape
+    frames = (torch.arange(np.prod(shape)) % 251).to(torch.uint8).view(1, *shape)
+    expected = json.loads((ROOT / f"tests/fixtures/{name}-q-values.json").read_text())
     assert network(frames)[0].tolist() == pytest.approx(expected, abs=1e-4)
 
     earlier = outcome(folder)[0]
