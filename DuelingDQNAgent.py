@@ -59,8 +59,11 @@ class DuelingDQNAgent:
             seed=derive_seed(seed, Stream.SAMPLING),
             device=self.device,
         )
-        shapes = {"input_shape": observation_space.shape, "n_actions": self.n_actions}
-        self.network_arguments: dict[str, Any] = shapes | settings.values_of(Network)
+        shapes: dict[str, Any] = {
+            "input_shape": observation_space.shape,
+            "n_actions": self.n_actions,
+        }
+        self.network_arguments = shapes | settings.values_of(Network)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive_seed(seed, Stream.WEIGHTS))
             self.network = self.network_class(**self.network_arguments)

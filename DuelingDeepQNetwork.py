@@ -126,4 +126,4 @@ class DuelingDeepQNetwork(nn.Module):
         # Q starts near zero, so that the first rewards outweigh the initial noise.
         for head in (self.value, self.advantage) if self.dueling else (self.advantage,):
             *_, last_weight, _ = head.parameters()
-            last_weight *= 0.1
+            last_weight.mul_(0.1)

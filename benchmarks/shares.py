@@ -26,7 +26,8 @@ def share_of_priorities() -> None:
     """Adding, drawing, weighting and updating, as a share of a whole `fast` update on Pong."""
     env = make_env("Pong", N_ENVS, threads=1)
     spaces = env.single_observation_space, env.single_action_space
-    learning = preset_values("fast", "atari") | {"memory_size": MEMORY, "prioritized": True}
+    learning = preset_values("fast", "atari")
+    learning.update(memory_size=MEMORY, prioritized=True)
     agent = DuelingDDQNAgent(*spaces, device="cpu", **learning)
     memory: Any = agent.memory
     played = [env.step(agent.choose_action(env.states)) for _ in range(400)]
@@ -48,10 +49,10 @@ def share_of_priorities() -> None:
 
 
 def share_of_simulator(preset: str, steps: int = 8_000) -> None:
-    learning: dict[str, Any] = {"n_envs": N_ENVS} | preset_values(preset, "vector")
+    learning: dict[str, Any] = {"n_envs": N_ENVS, "epsilon": 0.1} | preset_values(preset, "vector")
     env = make_env("Banana", learning["n_envs"])
     spaces = env.single_observation_space, env.single_action_space
-    agent = DuelingDDQNAgent(*spaces, device="cpu", **learning | {"epsilon": 0.1})
+    agent = DuelingDDQNAgent(*spaces, device="cpu", **learning)
     start, simulating = time.process_time(), 0.0
     while agent.steps < steps:
         actions = agent.choose_action(env.states)

@@ -111,7 +111,8 @@ def read_settings(namespace: Mapping[str, Any], arguments: Sequence[str] = ()) -
         values["threads"] = 1  # so small a network only loses time in sharing out its work
     if not any(declared.name in given for declared in fields(Limits)):
         values |= preset_limits(preset, task.name, task.target_score)
-    settings = Settings(**values | given | {"env": task.id}, chosen=frozenset(chosen))
+    given["env"] = task.id
+    settings = Settings(**values | given, chosen=frozenset(chosen))
     check_outputs(settings)
     return settings
 

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from dueling.envs.corridor import CELLS, GAMMA, Corridor
 from dueling.interfaces import Array, Step
-from dueling.presets import PLAIN
+from dueling.presets import PLAIN, Values
 from dueling.sparse import States
 from DuelingDQNAgent import DuelingDQNAgent
 
@@ -25,7 +25,7 @@ ERRORS_FILE, FIGURE = ROOT / "results/corridor.csv", ROOT / "images/corridor.png
 ACTIONS, SEEDS = (5, 10, 20), range(10)
 NETWORKS = {"single stream": False, "dueling": True}
 MARKS = np.unique(np.geomspace(10, 2_000, 30).round().astype(int))  # in updates
-LEARNING = PLAIN | {
+LEARNING: Values = PLAIN | {
     "hidden": (50,),
     "stream_hidden": (25,),  # so the single stream has 50
     "gamma": GAMMA,

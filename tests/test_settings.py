@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import ROOT, settings_for
+from helpers import ROOT, Chain, settings_for
 
 import main
 from dueling import hardware
@@ -129,7 +129,7 @@ def test_bad_input_ends_with_status_2_and_one_line(flags, variables, message, mo
 
 def test_agents_check_their_own_arguments():
     with pytest.raises(UsageError, match="gamma"):
-        DuelingDQNAgent(None, None, gamma=2)
+        DuelingDQNAgent(Chain.single_observation_space, Chain.single_action_space, gamma=2)
 
 
 @pytest.mark.parametrize(("flag", "status"), [("--help", 0), ("--gama", 2), ("--gamma=2", 2)])
