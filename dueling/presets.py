@@ -40,14 +40,11 @@ PAPER: Values = PLAIN | {
 PRESETS: dict[str, Values] = {
     "default": {},
     "fast": {
-        "channels": (32, 32, 32),
+        "channels": (16, 32, 32),
         "hidden": (256,),
         "pooling": True,
         "learning_rate": 7e-4,
-        "final_lr_ratio": 0.04,
-        "lr_decay_steps": 200_000,
-        "weight_decay": 2.0,
-        "prioritized": True,
+        "max_shift": 2,
     },
     "original": PLAIN
     | {

@@ -64,7 +64,7 @@ def test_an_extended_run_equals_a_straight_one(env, precision, preset, monkeypat
     monkeypatch.setattr(games, "STEPS_BETWEEN_SEEDS", 150)
     monkeypatch.setattr(checkpoints, "PIECE_SLOTS", 64)
     flags = ("--env", env, "--precision", precision, "--preset", preset, "--shift-steps", 300)
-    flags += ("--max-shift", 2) * (preset == "fast")
+    flags += ("--prioritized",) * (preset == "fast")
     for limit in (20, 130, 500, 900):  # in the warm-up, learning, and with the ring wrapped
         train("pieces", *flags, "--max-steps", limit)
     assert outcome(Path("pieces")) == outcome(train("straight", *flags, "--max-steps", 900))
