@@ -59,7 +59,6 @@ def plot_folders(folders: Mapping[str, Path], path: Path, averaged: bool = True)
     plot_scores(runs, path, "\n".join(sorted(titles)), window, averaged)
 
 
-@rc_context({"text.parse_math": False})
 def plot_diagnostics(readings: Sequence[Reading], path: Path, title: str) -> None:
     """Each reading faintly, and the mean of the last ten in bold."""
     columns = dict(zip(Reading._fields, np.array(readings).T, strict=True))
@@ -70,7 +69,7 @@ def plot_diagnostics(readings: Sequence[Reading], path: Path, title: str) -> Non
         "Q beside the return that followed": ("predicted", "obtained"),
     }
     figure = Figure(figsize=(9, 5.4), dpi=110, layout="constrained")
-    figure.suptitle(title, fontsize=10)
+    figure.suptitle(title, fontsize=10, parse_math=False)
     grid = figure.subplots(2, 2, sharex=True)
     for axes, (heading, names) in zip(grid.flat, panels.items(), strict=True):
         for index, name in enumerate(names):

@@ -234,7 +234,7 @@ class Run:
     def _summary(self) -> str:
         window = self.settings.task.window
         mean, counted = recent_mean(self.games, window), min(len(self.games), window)
-        scored = "" if mean is None else f"the mean of the last {counted} is {mean:.1f}, and "
+        scored = "" if mean is None else f"the {counted}-game mean is {mean:.1f}, and "
         played = f"{len(self.games):,} games and {self.saved_step:,} steps"
         return f"{scored}{played} reached {self.limit}"
 
