@@ -4,8 +4,13 @@ from typing import Any
 
 Values = dict[str, Any]
 
-# Plain DQN: everything that `default` adds to the published settings is off.
+# Plain DQN: everything that `default` adds to the published settings is off. It also restates what
+# FOR_VECTORS changes, so that an agent which is given these takes nothing from there.
 PLAIN: Values = {
+    "hidden": (1024, 512),
+    "loss": "huber",
+    "update_every": 8,
+    "decay_heads": True,
     "n_envs": 1,
     "n_step": 1,
     "gamma": 0.99,

@@ -10,6 +10,7 @@ from test_agents import agent_for
 from test_memory import one_step
 
 from dueling.envs.corridor import CELLS, Corridor
+from dueling.presets import PRESETS, preset_values
 from dueling.settings import Learning
 from DuelingDDQNAgent import DuelingDDQNAgent
 from DuelingDeepQNetwork import DuelingDeepQNetwork
@@ -214,6 +215,15 @@ def test_published_presets_are_pinned(preset):
     idle = {"lr_decay_steps", "decay_heads", "shift_steps"}
     idle |= {"priorities", "alpha", "beta", "beta_steps"}
     assert set(values) <= idle  # a new setting must be pinned here too
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_preset_means_the_same_by_import_as_by_script(preset):
+    spaces = Chain.single_observation_space, Chain.single_action_space
+    agent = DuelingDQNAgent(*spaces, **preset_values(preset, "vector"))
+    assert vars(agent.settings) == settings_for("--env=Banana", "--preset", preset).values_of(
+        Learning
+    )
 
 
 def test_the_corridors_exact_q():
