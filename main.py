@@ -73,12 +73,13 @@ def train(settings: Settings) -> Path:
     return run.folder
 
 
-def replay(settings: Settings) -> None:
+def replay(settings: Settings) -> list[float]:
     from dueling.replay import replay_model
     from utils import make_env
 
     network_class = agent_class(settings).network_class
-    replay_model(settings, network_class, make_env, shipped=Path(__file__).parent / "results")
+    shipped = Path(__file__).parent / "results"
+    return replay_model(settings, network_class, make_env, shipped).scores
 
 
 if __name__ == "__main__":

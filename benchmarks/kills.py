@@ -11,9 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dueling.checkpoints import Checkpoints
-from dueling.folders import CHECKPOINT_FOLDER
+from dueling.folders import BEST_FILE, CHECKPOINT_FOLDER, LATEST_FILE
 from dueling.scores import read_scores
-from dueling.selection import BEST_FILE, LATEST_FILE
 
 MAIN = Path(__file__).parent.parent / "main.py"
 KILLS, STEPS = 20, 12_000

@@ -17,9 +17,10 @@ import psutil
 
 import main
 from dueling.cli import read_settings
+from dueling.folders import BEST_FILE, LATEST_FILE
 from dueling.models import read_model
 from dueling.run import Run
-from dueling.selection import BEST_FILE, LATEST_FILE, Selection
+from dueling.selection import Selection
 
 spent: dict[str, float] = defaultdict(float)
 resident: list[int] = []

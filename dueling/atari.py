@@ -13,6 +13,7 @@ gymnasium.register_envs(ale_py)
 
 NO_OPS = 30
 FRAME_LIMIT = 108_000
+FRAME_BYTES = 84 * 84
 SPELLING = re.compile(r"(?:ale/)?(.*?)((?:no)?frameskip|deterministic)?(?:-v(\d+))?")
 
 
@@ -27,6 +28,7 @@ class AtariGame:
     kind: ClassVar[str] = "atari"
     window: ClassVar[int] = 30  # games in the running mean
     steps_per_second: ClassVar[float] = 15  # the console's 60 frames, four to a step
+    frame_bytes: ClassVar[int] = FRAME_BYTES
     modules: ClassVar[tuple[str, ...]] = ()
 
     @property

@@ -21,8 +21,8 @@ from safetensors.torch import load
 from dueling.errors import UsageError
 from dueling.files import write_atomically
 from dueling.interfaces import State
-from dueling.migrations import FORMAT, migrate_checkpoint
-from dueling.models import check_format, pack
+from dueling.migrations import FORMAT, check_format, migrate_checkpoint
+from dueling.models import pack
 
 STATE_FILE = "state.safetensors"
 PIECE_SLOTS = 2_048  # bounds the RAM that saving and restoring take

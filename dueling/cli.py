@@ -9,6 +9,7 @@ import importlib.util
 import io
 import os
 import pkgutil
+import re
 import runpy
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -27,7 +28,7 @@ from dueling.settings import DECLARED, GROUPS, Limits, Settings
 PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 VIDEO_SUFFIXES = (".mp4", ".gif")
 
-Job = Callable[[Settings], object]
+Job = Callable[[Settings], Any]
 
 
 class Parser(argparse.ArgumentParser):
@@ -46,7 +47,8 @@ def shown(value: object) -> str:
 
 def make_parser() -> Parser:
     parser = Parser(
-        usage="%(prog)s [flags]\n       %(prog)s plot RUN [RUN ...] [--plot-path FILE]",
+        usage="%(prog)s [flags]\n       %(prog)s plot RUN [RUN ...] [--plot-path FILE]\n"
+        "       %(prog)s compare [flags, each with one value or several] [--seeds N]",
         description="Train a Dueling DQN, or replay one. A flag overrides main.py's variable of "
         "the same name, which overrides the preset. In brackets: the default preset's, on Atari.",
         argument_default=argparse.SUPPRESS,
@@ -69,10 +71,11 @@ def make_parser() -> Parser:
     return parser
 
 
-def read_flags(arguments: Sequence[str]) -> dict[str, Any]:
-    flags, unknown = make_parser().parse_known_args(arguments)
+def read_flags(parser: Parser, arguments: Sequence[str]) -> dict[str, Any]:
+    flags, unknown = parser.parse_known_args(arguments)
     if unknown:
-        hint = did_you_mean(unknown[0].partition("=")[0], map(flag, DECLARED))
+        known = re.findall(r"--[\w-]+", parser.format_help())
+        hint = did_you_mean(unknown[0].partition("=")[0], known)
         raise UsageError(f"{unknown[0]} is not a flag.{hint or ' See --help.'}")
     return vars(flags)
 
@@ -95,11 +98,12 @@ def read_variables(namespace: Mapping[str, Any]) -> dict[str, Any]:
 
 def read_settings(namespace: Mapping[str, Any], arguments: Sequence[str] = ()) -> Settings:
     """Checked settings. Flags override the variables, which override the preset."""
-    flags = read_flags(arguments)
-    given = {
-        name: checked(DECLARED[name], value)
-        for name, value in (read_variables(namespace) | flags).items()
-    }
+    flags = read_flags(make_parser(), arguments)
+    return merge(read_variables(namespace), flags)
+
+
+def merge(variables: dict[str, Any], flags: dict[str, Any]) -> Settings:
+    given = {name: checked(DECLARED[name], value) for name, value in (variables | flags).items()}
     chosen = {name for name in given if name in flags or given[name] != DECLARED[name].default}
 
     from dueling.tasks import find_task
@@ -165,13 +169,21 @@ def plot_command(arguments: Sequence[str]) -> None:
     print(f"Wrote {path}")
 
 
-def launch(namespace: Mapping[str, Any], train: Callable[[Settings], Path], replay: Job) -> None:
+def launch(namespace: Mapping[str, Any], train: Job, replay: Job) -> None:
     """Do what the command line asks. Expected failures end with a message, not a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # logs appear at once, in any encoding
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     try:
         if sys.argv[1:2] == ["plot"]:
             return plot_command(sys.argv[2:])
+        if sys.argv[1:2] == ["compare"]:
+            from dueling.compare.command import compare
+
+            return compare(namespace, sys.argv[2:])
+        if sys.argv[1:2] == ["compare-one"]:  # how `compare` starts each of its runs
+            from dueling.compare.worker import train_and_evaluate
+
+            return train_and_evaluate(sys.argv[2], namespace, train, replay)
         settings = read_settings(namespace, sys.argv[1:])
         if not settings.load_checkpoint:
             settings = replace(settings, checkpoint_dir=train(settings))

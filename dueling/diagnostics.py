@@ -11,7 +11,6 @@ import torch
 
 from dueling.interfaces import Agent, Array, State, Step
 
-DIAGNOSTICS_FILE = "diagnostics.csv"
 STEPS_BETWEEN_PROBES = 1_000
 NEGLIGIBLE = 0.02  # once the discount is this small, the prediction stands in for the rest
 
@@ -39,8 +38,9 @@ class Diagnostics:
             self.next_probe = (agent.steps // STEPS_BETWEEN_PROBES + 1) * STEPS_BETWEEN_PROBES
             self.probes.append(self._probe(step))
         self.updates_seen = agent.updates
+        learned = agent.as_learned(step) if self.probes else step
         for probe in self.probes:
-            self._follow(probe["returns"], probe["discounts"], agent.as_learned(step))
+            self._follow(probe["returns"], probe["discounts"], learned)
         while self.probes and not self.probes[0]["discounts"].any():
             probe = self.probes.pop(0)
             self.readings.append(Reading._make([*probe["numbers"], float(probe["returns"].mean())]))

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import importlib.util
 import inspect
 import site
 import sys
@@ -74,6 +75,9 @@ def imported_files(tree: ast.Module, path: Path) -> Iterator[Path]:
 def own_files(modules: Iterable[str]) -> Iterator[Path]:
     for name in modules:
         source = getattr(sys.modules.get(name), "__file__", None)
+        if name not in sys.modules and (name in ALGORITHM or name.isidentifier()):
+            spec = importlib.util.find_spec(name)  # a function may import it later
+            source = spec.origin if spec and spec.has_location else None
         if source and (name in ALGORITHM or not any(map(Path(source).is_relative_to, LIBRARIES))):
             yield Path(source)
 

@@ -4,35 +4,37 @@ import hashlib
 import json
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from dueling.diagnostics import DIAGNOSTICS_FILE
 from dueling.errors import UsageError
 from dueling.files import check_folder_writable, write_atomically
-from dueling.migrations import FORMAT, migrate_record
-from dueling.models import check_format
+from dueling.migrations import FORMAT, check_format, migrate_record
 from dueling.scores import SCORES_FILE
-from dueling.selection import BEST_FILE, LATEST_FILE
 from dueling.settings import Limits, Settings
 
 RUNS = Path("runs")
 SETTINGS_FILE, PLOT_FILE, CHECKPOINT_FOLDER = "settings.json", "scores.png", "checkpoint"
-DIAGNOSTICS_PLOT, EVENTS_FOLDER = "diagnostics.png", "tensorboard"
+BEST_FILE, LATEST_FILE = "best.safetensors", "latest.safetensors"
+DIAGNOSTICS_FILE, DIAGNOSTICS_PLOT = "diagnostics.csv", "diagnostics.png"
+EVENTS_FOLDER, LOCK_FILE = "tensorboard", ".dueling.lock"
 RESULT_FILES = (SCORES_FILE, BEST_FILE, LATEST_FILE, PLOT_FILE, DIAGNOSTICS_FILE, DIAGNOSTICS_PLOT)
 
 Record = dict[str, Any]  # the contents of settings.json
 
 
 def choose_folder(settings: Settings, code: str) -> Path:
-    if settings.checkpoint_dir:
-        return settings.checkpoint_dir
+    return settings.checkpoint_dir or RUNS / folder_name(settings, code)
+
+
+def folder_name(settings: Settings, code: str) -> str:
     key = hashlib.sha256(json.dumps([settings.identity, code], sort_keys=True).encode())
     names = (settings.task.name, settings.agent_name.rpartition(":")[2])
     words = (*(re.sub(r"\W", "", name) for name in names), settings.preset, f"seed{settings.seed}")
-    return RUNS / "-".join([*words, key.hexdigest()[:8]]).lower()
+    return "-".join([*words, key.hexdigest()[:8]]).lower()
 
 
 def read_record(folder: Path) -> Record | None:
@@ -49,7 +51,8 @@ def read_record(folder: Path) -> Record | None:
         check_format(path, record.get("format"))
         match record:
             case {"settings": dict(), "stages": [*_, {"code": str(), "machine": dict()}]}:
-                if isinstance(migrate_record(record).get("window"), int):
+                record = migrate_record(record)
+                if isinstance(record.get("window"), int):
                     return record
     raise UsageError(f"{path} is damaged or is not a run's settings. Use another checkpoint_dir.")
 
@@ -97,7 +100,7 @@ def lock(folder: Path) -> BaseFileLock:
     """Make the folder and become its only writer. The lock ends with the process, however."""
     check_folder_writable("checkpoint_dir", folder)
     folder.mkdir(parents=True, exist_ok=True)
-    held = FileLock(folder / ".dueling.lock")
+    held = FileLock(folder / LOCK_FILE)
     try:
         held.acquire(blocking=False)
     except Timeout:
@@ -105,6 +108,11 @@ def lock(folder: Path) -> BaseFileLock:
             f"Another process is training in {folder}. Wait for it, or use another checkpoint_dir."
         ) from None
     return held
+
+
+def wait_for_lock(folder: Path, seconds: float = 30) -> None:
+    with suppress(Timeout), FileLock(folder / LOCK_FILE, timeout=seconds):
+        pass
 
 
 def what_changed(before: dict[str, Any], now: dict[str, Any]) -> list[str]:

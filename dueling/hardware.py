@@ -17,9 +17,13 @@ BOOKKEEPING_BYTES = 35  # what the replay memory keeps beside each frame, at mos
 HEADROOM_BYTES = 2**29  # for the networks, the optimizer and checkpoints
 
 
-def choose_device(name: str = "auto") -> torch.device:
+def gpus() -> list[str]:
     present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    present += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    return present + ["mps"] * torch.backends.mps.is_available()
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    present = [*gpus(), "cpu"]
     chosen = {"auto": present[0], "cuda": "cuda:0"}.get(name, name)
     if chosen not in present:
         raise UsageError(f"device {name!r} is not on this machine. Use {' or '.join(present)}.")

@@ -1,14 +1,18 @@
 """What passes between the games, the agent and the run around them."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from __future__ import annotations
 
-import torch
-from gymnasium.spaces import Box, Discrete
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
 from numpy.typing import NDArray
 
-from dueling.precision import MasterWeights
-from dueling.settings import Learning
+if TYPE_CHECKING:  # a plot should not wait for these to load
+    import torch
+    from gymnasium.spaces import Box, Discrete
+
+    from dueling.precision import MasterWeights
+    from dueling.settings import Learning
 
 Array = NDArray[Any]
 State = dict[str, Any]  # nested dicts of tensors, arrays and JSON values

@@ -1,6 +1,9 @@
 """Bring what an earlier release stored up to the present format, as it is read."""
 
+from pathlib import Path
 from typing import Any
+
+from dueling.errors import UsageError
 
 FORMAT = 2  # of models, settings.json and checkpoints alike
 
@@ -19,6 +22,14 @@ SETTINGS_NEW_IN_2 = {
     "epsilon_decay": 1.0,
     "priorities": "proportional",
 }
+
+
+def check_format(path: Path, found: object) -> None:
+    if not isinstance(found, int) or found > FORMAT:
+        raise UsageError(
+            f"{path} has format {found!r}, and this version reads up to {FORMAT}. "
+            "Upgrade dueling-dqn."
+        )
 
 
 def migrate_record(record: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from safetensors.torch import load, save
 
 from dueling.errors import RunError, UsageError
 from dueling.files import write_atomically
-from dueling.migrations import FORMAT
+from dueling.migrations import FORMAT, check_format
 
 KEY = "dueling-dqn"
 LONGEST_DESCRIPTION = 2**14  # bounds the number of layers that a file can ask for
@@ -33,14 +33,6 @@ class Description:
         for (name, value), kind in zip(vars(self).items(), kinds, strict=True):
             if not isinstance(value, kind) or (isinstance(value, float) and math.isnan(value)):
                 raise TypeError(f"bad {name}")
-
-
-def check_format(path: Path, found: object) -> None:
-    if not isinstance(found, int) or found > FORMAT:
-        raise UsageError(
-            f"{path} has format {found!r}, and this version reads up to {FORMAT}. "
-            "Upgrade dueling-dqn."
-        )
 
 
 def pack(tensors: dict[str, torch.Tensor], metadata: dict[str, str] | None = None) -> bytes:

@@ -1,7 +1,9 @@
 """Plots of scores and diagnostics. They are drawn without pyplot, so they never need a screen."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import rc_context
@@ -9,19 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from dueling.diagnostics import Reading
+from dueling.errors import UsageError
 from dueling.files import replacing
 from dueling.folders import read_record
-from dueling.interfaces import Array
-from dueling.scores import Game, read_scores
+from dueling.scores import Game, read_scores, running_mean
 
-
-def running_mean(scores: Array, window: int) -> Array:
-    """The mean of the last `window` scores at each game, or of all so far while there are fewer."""
-    totals = np.concatenate([[0], np.cumsum(scores)])
-    end = np.arange(1, len(totals))
-    start = np.maximum(end - window, 0)
-    return np.asarray((totals[end] - totals[start]) / (end - start))
+if TYPE_CHECKING:  # `plot` should not wait for PyTorch
+    from dueling.diagnostics import Reading
 
 
 @rc_context({"text.parse_math": False})  # a $ in a folder's name is just a $
@@ -53,15 +49,18 @@ def plot_scores(
 def plot_folders(folders: Mapping[str, Path], path: Path, averaged: bool = True) -> None:
     """Runs as they are on the disk, under the protocols that they name."""
     runs = {label: read_scores(folder) for label, folder in folders.items()}
-    records = list(filter(None, map(read_record, folders.values())))
+    records = []
+    for folder in folders.values():
+        with suppress(UsageError):  # the scores are enough
+            records += filter(None, [read_record(folder)])
     titles = {f"{r['settings'].get('env')}: {r.get('protocol')}" for r in records}
     window = min((record["window"] for record in records), default=30)
     plot_scores(runs, path, "\n".join(sorted(titles)), window, averaged)
 
 
-def plot_diagnostics(readings: Sequence[Reading], path: Path, title: str) -> None:
+def plot_diagnostics(readings: Sequence["Reading"], path: Path, title: str) -> None:
     """Each reading faintly, and the mean of the last ten in bold."""
-    columns = dict(zip(Reading._fields, np.array(readings).T, strict=True))
+    columns = dict(zip(readings[0]._fields, np.array(readings).T, strict=True))
     panels = {
         "loss and gradient norm": ("loss", "gradient_norm"),
         "V": ("value",),
@@ -84,10 +83,12 @@ def plot_diagnostics(readings: Sequence[Reading], path: Path, title: str) -> Non
     finish(figure, path)
 
 
-def finish(figure: Figure, path: Path) -> None:
+def finish(figure: Figure, path: Path, by_steps: bool = True) -> None:
     for axes in figure.axes:
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        if by_steps:
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(alpha=0.25)
+        axes.set_axisbelow(True)
         axes.spines[["top", "right"]].set_visible(False)
     with replacing(path) as draft:
         figure.savefig(draft)

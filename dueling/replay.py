@@ -12,6 +12,7 @@ from dueling import folders
 from dueling.atari import find_game
 from dueling.errors import UsageError
 from dueling.evaluation import Evaluation, evaluate
+from dueling.folders import BEST_FILE
 from dueling.hardware import choose_device, choose_precision
 from dueling.interfaces import Array, Env, MakeEnv
 from dueling.models import Description, load_model
@@ -19,7 +20,6 @@ from dueling.precision import place
 from dueling.process import machine_line, prepare_process
 from dueling.saliency import saliency_picture
 from dueling.seeds import Stream, derive_seed
-from dueling.selection import BEST_FILE
 from dueling.settings import Settings
 from dueling.tasks import find_task
 from dueling.video import check_showable, showing, video_file, window

@@ -13,8 +13,8 @@ import numpy as np
 from dueling import clock, folders
 from dueling.checkpoints import Checkpoints
 from dueling.dashboard import Dashboard
-from dueling.diagnostics import DIAGNOSTICS_FILE, Diagnostics
-from dueling.errors import RunError
+from dueling.diagnostics import Diagnostics
+from dueling.errors import RunError, UsageError
 from dueling.files import write_atomically
 from dueling.fingerprint import fingerprint
 from dueling.interfaces import Agent, Env, MakeEnv, State, Step
@@ -73,20 +73,18 @@ class Run:
                     self._plot()
             else:
                 self.resources.callback(folders.lock(self.folder).release)
-                try:
-                    self._start(*self._read_folder())
-                except RunError as error:
-                    self._say_what_stays(error)
-                    raise
+                self.resources.enter_context(self._explaining_failure())
+                self._start(*self._read_folder())
             self.resources = self.resources.pop_all()
         return self
 
     def __exit__(
-        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
     ) -> None:
-        self.resources.close()
-        if isinstance(error, Exception):
-            self._say_what_stays(error)
+        self.resources.__exit__(kind, error, traceback)
 
     def record(self, step: Step) -> None:
         """Call this after each step is stored."""
@@ -204,7 +202,7 @@ class Run:
         # The checkpoint goes last: a run that it calls finished has all of its other files.
         self.agent.check_finite()
         self.selection.save_latest(self.games)
-        write_atomically(self.folder / DIAGNOSTICS_FILE, self.diagnostics.as_csv())
+        write_atomically(self.folder / folders.DIAGNOSTICS_FILE, self.diagnostics.as_csv())
         self._plot(with_diagnostics=bool(self.limit or self.signals))  # too slow for every minute
         self._save_checkpoint()
         self.saved_time = time.monotonic()
@@ -245,6 +243,16 @@ class Run:
             print("That was within warmup_steps, so nothing is learned yet. Raise the limit.")
         print(f"The models are in {self.folder} and the plot is {self.plot_path}")
 
-    def _say_what_stays(self, error: Exception) -> None:
-        if self.checkpoints.exists():
-            error.add_note(f"The checkpoint of step {self.saved_step:,} stays in {self.folder}.")
+    @contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except UsageError:
+            raise
+        except Exception as error:
+            if self.diagnostics.readings:  # they show how it came to this
+                self._plot(with_diagnostics=True)
+            if self.checkpoints.exists():
+                step = self.saved_step
+                error.add_note(f"The checkpoint of step {step:,} stays in {self.folder}.")
+            raise

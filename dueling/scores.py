@@ -1,12 +1,16 @@
 """The finished games of a run, the limits that they reach, and `scores.csv`."""
 
 import csv
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
+
 from dueling.errors import UsageError
+from dueling.interfaces import Array
 from dueling.settings import Settings
 
 SCORES_FILE = "scores.csv"
@@ -20,21 +24,41 @@ class Game(NamedTuple):
     seconds: float
 
     @classmethod
-    def from_numbers(cls, numbers: Iterable[float | str]) -> "Game":
+    def from_numbers(cls, numbers: Iterable[float]) -> "Game":
         game, steps, score, epsilon, seconds = map(float, numbers)
         return cls(int(game), int(steps), score, epsilon, seconds)
 
 
+def mean_score(games: Sequence[Game]) -> float:
+    return fmean([game.score for game in games])
+
+
 def recent_mean(games: Sequence[Game], window: int) -> float | None:
-    return fmean([game.score for game in games[-window:]]) if games else None
+    return mean_score(games[-window:]) if games else None
+
+
+def running_mean(scores: Array, window: int) -> Array:
+    """The mean of the last `window` scores at each game, or of all so far while there are fewer."""
+    totals = np.concatenate([[0], np.cumsum(scores)])
+    end = np.arange(1, len(totals))
+    start = np.maximum(end - window, 0)
+    return np.asarray((totals[end] - totals[start]) / (end - start))
+
+
+def first_to_reach(games: Sequence[Game], target: float, window: int) -> Game | None:
+    """The game with which the mean of a full window first reached the target."""
+    means = running_mean(np.array([game.score for game in games]), window)
+    for index in np.flatnonzero(means >= target - 1e-6):  # running totals round differently
+        if index + 1 >= window and mean_score(games[index + 1 - window : index + 1]) >= target:
+            return games[int(index)]
+    return None
 
 
 def limit_reached(limits: Settings, games: Sequence[Game], steps: int = 0) -> str | None:
     """The limit that ends training now, in words, if any does."""
-    window = limits.task.window
-    mean = recent_mean(games, window) if len(games) >= window else None
-    if limits.target_score is not None and mean is not None and mean >= limits.target_score:
-        return f"target_score {limits.target_score:g}"
+    target, window = limits.target_score, limits.task.window
+    if target is not None and len(games) >= window and mean_score(games[-window:]) >= target:
+        return f"target_score {target:g}"
     if limits.n_games is not None and len(games) >= limits.n_games:
         return f"n_games {limits.n_games:,}"
     if limits.max_steps is not None and steps >= limits.max_steps:
@@ -48,6 +72,21 @@ def as_csv(games: Iterable[Game], header: bool = False) -> bytes:
     return "".join(row + "\n" for row in rows).encode()
 
 
+def read_game(row: dict[str, str | None], line: int) -> Game:
+    numbers = []
+    for name in Game._fields:
+        try:
+            numbers.append(float(row[name] or ""))
+        except ValueError:
+            numbers.append(math.nan)
+        if not math.isfinite(numbers[-1]):
+            raise ValueError(
+                f"line {line} has {row[name] or ''!r} as its {name}. Write plain numbers, with a "
+                "decimal point and no thousands separators"
+            )
+    return Game.from_numbers(numbers)
+
+
 def read_scores(folder: Path) -> list[Game]:
     path = folder / SCORES_FILE
     try:
@@ -55,11 +94,11 @@ def read_scores(folder: Path) -> list[Game]:
             rows = csv.DictReader(file, skipinitialspace=True)
             if not set(Game._fields) <= set(rows.fieldnames or ()):
                 raise ValueError(f"its first line must name {','.join(Game._fields)}, with commas")
-            filled = (row for row in rows if any(row.values()))
-            return [Game.from_numbers(row[name] or "" for name in Game._fields) for row in filled]
+            games = [read_game(row, rows.line_num) for row in rows if any(row.values())]
+        return sorted(games)  # a spreadsheet may have sorted them otherwise
     except UnicodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, OverflowError, csv.Error) as error:
+    except (ValueError, csv.Error) as error:
         raise UsageError(f"Cannot read {path}: {error}.") from None

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from dueling.evaluation import evaluate
+from dueling.folders import BEST_FILE, LATEST_FILE
 from dueling.interfaces import Agent, Env, MakeEnv, State
 from dueling.models import Description, read_model, save_model
 from dueling.process import get_generators, set_generators
@@ -15,7 +16,6 @@ from dueling.scores import Game, recent_mean
 from dueling.seeds import Stream, derive_seed
 from dueling.settings import Settings
 
-BEST_FILE, LATEST_FILE = "best.safetensors", "latest.safetensors"
 GAMES = 4
 EPSILON = 0.001
 

@@ -16,7 +16,8 @@ from torch.nn import functional as F
 from dueling.interfaces import Array
 from dueling.layers import PatchConv2d, to_patches
 
-BUSIEST = 0.25  # with a larger share of its input active, an ordinary convolution is faster
+# With a larger share of its input active, an ordinary convolution is faster.
+BUSIEST_FRAMES, BUSIEST = 0.25, 0.45
 FEWEST = 16  # fewer uncentred states do not repay convolving their background
 
 
@@ -87,7 +88,7 @@ def sparse_patches(frames: Tensor, centre: Tensor) -> SparseImages | None:
     words = to_words(frames)
     changed = (words != to_words(background)).any(axis=1)
     active = np.logical_or.reduce([changed[:, :, row] for row in range(4)])
-    if active.mean() > BUSIEST:
+    if active.mean() > BUSIEST_FRAMES:
         return None
     image, y, x = active.nonzero()
     patches = words[image, :, y, :, x].swapaxes(1, 2).copy().view(np.uint8)

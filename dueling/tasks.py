@@ -14,7 +14,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Discrete, flatdim
 
 import dueling.envs  # noqa: F401 (registers the banana collectors)
-from dueling.atari import AtariGame, find_game, game_names
+from dueling.atari import FRAME_BYTES, AtariGame, find_game, game_names
 from dueling.errors import UsageError, did_you_mean
 from dueling.spaces import colour_axis
 
@@ -31,6 +31,7 @@ class GymnasiumTask:
     step_limit: int
     target_score: float | None
     steps_per_second: float | None  # in a video; None if it cannot be drawn
+    frame_bytes: int  # of one frame or vector in the replay memory
     modules: tuple[str, ...]  # where its code is
     window: ClassVar[int] = 100  # games in the running mean
 
@@ -103,6 +104,9 @@ def inspect_task(spec: EnvSpec, module: str) -> GymnasiumTask:
             protocol=env.metadata.get("protocol", f"at most {step_limit:,} steps a game"),
             step_limit=step_limit,
             target_score=spec.reward_threshold,
-            steps_per_second=(env.metadata.get("render_fps") or 15) if drawable else None,
+            steps_per_second=(env.metadata.get("render_fps") or AtariGame.steps_per_second)
+            if drawable
+            else None,
+            frame_bytes=FRAME_BYTES if is_picture else 4 * flatdim(observations),
             modules=(module, type(env.unwrapped).__module__),
         )

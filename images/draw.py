@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 from matplotlib.image import imsave
 
 from dueling.atari import AtariGame
-from dueling.diagnostics import DIAGNOSTICS_FILE, Reading
+from dueling.diagnostics import Reading
+from dueling.folders import BEST_FILE, DIAGNOSTICS_FILE
 from dueling.games import Games
 from dueling.models import load_model
 from dueling.plots import plot_diagnostics, plot_folders
 from dueling.saliency import saliency_picture
-from dueling.selection import BEST_FILE
 from dueling.tasks import find_task
 from dueling.video import video_file
 from DuelingDeepQNetwork import DuelingDeepQNetwork

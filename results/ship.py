@@ -4,11 +4,9 @@ import argparse
 import shutil
 from pathlib import Path
 
-from dueling.diagnostics import DIAGNOSTICS_FILE
-from dueling.folders import SETTINGS_FILE
+from dueling.folders import BEST_FILE, DIAGNOSTICS_FILE, SETTINGS_FILE
 from dueling.models import load_model, save_model
 from dueling.scores import SCORES_FILE
-from dueling.selection import BEST_FILE
 from DuelingDeepQNetwork import DuelingDeepQNetwork
 
 RESULTS = Path(__file__).parent

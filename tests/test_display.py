@@ -1,4 +1,5 @@
 import itertools
+import os
 import sys
 import time
 from pathlib import Path
@@ -9,7 +10,7 @@ from helpers import TINY, run_script, settings_for, train
 
 from dueling import plots, progress
 from dueling.errors import UsageError
-from dueling.scores import Game, read_scores
+from dueling.scores import Game, as_csv, read_scores, running_mean
 
 GAMES = [Game(n, 100 * n, n, 1 / n, n) for n in range(1, 41)]
 
@@ -60,7 +61,7 @@ def test_progress_gives_the_figures_and_the_time_left(terminal, monkeypatch, cap
 
 
 def test_the_running_mean_of_no_games_is_empty():
-    assert plots.running_mean(np.array([]), 30).size == 0
+    assert running_mean(np.array([]), 30).size == 0
 
 
 @pytest.mark.parametrize(
@@ -81,13 +82,27 @@ def test_scores_read_the_same_after_a_spreadsheet(text):
     [
         (b"game;steps;score;epsilon;seconds\n", "with commas"),
         ("game,steps".encode("utf-16"), "not UTF-8"),
-        (b"game,steps,score,epsilon,seconds\n1,2,x,4,5\n", "'x'"),
+        (b"game,steps,score,epsilon,seconds\n1,2,x,4,5\n", "line 2 has 'x' as its score"),
+        (b'game,steps,score,epsilon,seconds\n1,"2,000",3,4,5\n', "thousands separators"),
+        (b"game,steps,score,epsilon,seconds\n1,2,nan,4,5\n", "'nan'"),
     ],
 )
 def test_unreadable_scores_name_the_cause(data, cause):
     Path("scores.csv").write_bytes(data)
     with pytest.raises(UsageError, match=cause):
         read_scores(Path())
+
+
+def test_rows_that_were_sorted_by_score_read_in_the_order_played():
+    Path("scores.csv").write_bytes(as_csv(GAMES[::-1], header=True))
+    assert [game.game for game in read_scores(Path())] == list(range(1, 41))
+
+
+def test_plot_needs_neither_pytorch_nor_a_sound_settings_file():
+    Path("scores.csv").write_bytes(as_csv(GAMES, header=True))
+    Path("settings.json").write_text("{")
+    result = run_script("plot", ".", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert Path("plot.png").exists() and " torch" not in result.stderr
 
 
 def test_a_later_run_of_the_same_process_starts_its_own_clock():

@@ -198,6 +198,17 @@ def test_divergence_stops_the_run_and_keeps_the_good_files(limit):
     assert before.items() < snapshot(folder).items()
 
 
+def test_a_run_that_fails_leaves_a_picture_of_its_diagnostics(monkeypatch):
+    def check(agent):
+        if agent.steps > 150:
+            raise RunError("Diverged.")
+
+    monkeypatch.setattr(DuelingDDQNAgent, "check_finite", check)
+    with pytest.raises(RunError):
+        train("run", "--env", "CartPole-v1", "--gamma", 0.5)
+    assert Path("run/diagnostics.png").exists()
+
+
 def test_an_environment_that_raises_shows_its_error_and_keeps_the_checkpoint(monkeypatch):
     train("run", "--max-steps", 60)
     with monkeypatch.context() as broken:
