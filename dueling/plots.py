@@ -13,7 +13,7 @@ from matplotlib.ticker import EngFormatter
 
 from dueling.errors import UsageError
 from dueling.files import replacing
-from dueling.folders import read_record
+from dueling.folders import Record, read_record
 from dueling.scores import Game, read_scores, running_mean
 
 if TYPE_CHECKING:  # `plot` should not wait for PyTorch
@@ -49,7 +49,7 @@ def plot_scores(
 def plot_folders(folders: Mapping[str, Path], path: Path, averaged: bool = True) -> None:
     """Runs as they are on the disk, under the protocols that they name."""
     runs = {label: read_scores(folder) for label, folder in folders.items()}
-    records = []
+    records: list[Record] = []
     for folder in folders.values():
         with suppress(UsageError):  # the scores are enough
             records += filter(None, [read_record(folder)])

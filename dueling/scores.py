@@ -48,7 +48,7 @@ def running_mean(scores: Array, window: int) -> Array:
 def first_to_reach(games: Sequence[Game], target: float, window: int) -> Game | None:
     """The game with which the mean of a full window first reached the target."""
     means = running_mean(np.array([game.score for game in games]), window)
-    for index in np.flatnonzero(means >= target - 1e-6):  # running totals round differently
+    for index in np.flatnonzero(means >= target - 1e-6).tolist():  # totals round differently
         if index + 1 >= window and mean_score(games[index + 1 - window : index + 1]) >= target:
             return games[int(index)]
     return None

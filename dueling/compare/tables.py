@@ -23,7 +23,7 @@ def rows_by_game(comparison: Comparison) -> Iterator[Row]:
         for variant in comparison.variants:
             planned, runs = comparison.planned[variant, env], comparison.runs(variant, env)
             normalized = mean(comparison.normalized(comparison.final_score, variant, env)).value
-            yield {
+            row: Row = {
                 "game": env,
                 "variant": variant,
                 "runs": len(planned),
@@ -31,7 +31,8 @@ def rows_by_game(comparison: Comparison) -> Iterator[Row]:
                 "final score": mean(comparison.values(comparison.final_score, variant, env)),
                 "human-normalized": normalized if comparison.random_and_human(env) else math.nan,
                 "area": mean(comparison.values(comparison.area, variant, env)),
-            } | reaching_the_target(comparison, variant, env)
+            }
+            yield row | reaching_the_target(comparison, variant, env)
 
 
 def mean(values: Array) -> Estimate:
