@@ -13,7 +13,7 @@ import torch
 import main
 from benchmarks.contenders import Setup, Tianshou, Work
 from dueling.hardware import default_threads
-from dueling.scores import first_to_reach, read_scores
+from dueling.scores import first_to_reach, has_reached, read_scores
 
 PONG, WIN, WINDOW, MOST_STEPS = "PongNoFrameskip-v4", 18, 30, 500_000
 GOALS = {"fast": 20_000, "default": 50_000}  # in peer steps
@@ -49,7 +49,7 @@ def race_tianshou(our_seconds: float) -> None:
         learner.policy.set_eps_training(max(1 - 0.95 * steps / 1e6, 0.05))
         scores += learner(100)
         steps += 100
-        won = len(scores) >= WINDOW and fmean(scores[-WINDOW:]) >= WIN
+        won = has_reached(scores, WIN, WINDOW)
     seconds, mean = time.monotonic() - start, fmean(scores[-WINDOW:] or [math.nan])
     print(f"tianshou: a mean of {mean:.1f} after {steps:,} steps and {seconds:.0f} s")
     print(f"fast wins {'' if won else 'over '}{seconds / our_seconds:.1f}× sooner (goal: 10×)")

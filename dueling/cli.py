@@ -8,7 +8,6 @@ import difflib
 import importlib.util
 import io
 import os
-import pkgutil
 import re
 import runpy
 import sys
@@ -19,16 +18,18 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
-from dueling.errors import RunError, UsageError, did_you_mean
+from dueling.errors import RunError, UsageError
 from dueling.fields import checked, from_text, kind_of
 from dueling.files import check_file_writable
+from dueling.imports import import_named
 from dueling.presets import preset_limits, preset_values
 from dueling.settings import DECLARED, GROUPS, Limits, Settings
+from dueling.words import did_you_mean
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 VIDEO_SUFFIXES = (".mp4", ".gif")
 
-Job = Callable[[Settings], Any]
+Action = Callable[[Settings], Any]
 
 
 class Parser(argparse.ArgumentParser):
@@ -138,15 +139,11 @@ def check_outputs(settings: Settings) -> None:
 
 
 def find_agent(agent: str | type, built_in: Mapping[str, type]) -> Any:
-    """The class that the `agent` setting names. Only the user names code: files never do."""
+    """The class that the `agent` setting names."""
     if isinstance(agent, str) and agent in built_in:
         return built_in[agent]
     if isinstance(agent, str) and ":" in agent:
-        sys.path.append(os.getcwd())
-        try:
-            agent = pkgutil.resolve_name(agent)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise UsageError(f"agent {agent!r} cannot be imported: {error}.") from None
+        agent = import_named("agent", agent)
     if not (isinstance(agent, type) and issubclass(agent, tuple(built_in.values()))):
         raise UsageError(
             f"agent must be {', '.join(built_in)}, or a subclass of one as module:Class, "
@@ -169,7 +166,7 @@ def plot_command(arguments: Sequence[str]) -> None:
     print(f"Wrote {path}")
 
 
-def launch(namespace: Mapping[str, Any], train: Job, replay: Job) -> None:
+def launch(namespace: Mapping[str, Any], train: Action, replay: Action) -> None:
     """Do what the command line asks. Expected failures end with a message, not a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # logs appear at once, in any encoding
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")

@@ -9,7 +9,8 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from dueling.errors import UsageError, did_you_mean
+from dueling.errors import UsageError
+from dueling.words import did_you_mean
 
 MAX_LIST_LENGTH = 16
 

@@ -110,8 +110,8 @@ def lock(folder: Path) -> BaseFileLock:
     return held
 
 
-def wait_for_lock(folder: Path, seconds: float = 30) -> None:
-    with suppress(Timeout), FileLock(folder / LOCK_FILE, timeout=seconds):
+def wait_for_lock(folder: Path) -> None:
+    with suppress(Timeout), FileLock(folder / LOCK_FILE, timeout=30):
         pass
 
 

@@ -23,6 +23,7 @@ from dueling.seeds import Stream, derive_seed
 from dueling.settings import Settings
 from dueling.tasks import find_task
 from dueling.video import check_showable, showing, video_file, window
+from dueling.words import counted
 
 MOST_GAMES_AT_ONCE = 16
 
@@ -59,7 +60,7 @@ def replay_model(
         print(machine_line(settings))
         result = play_and_show(network, env, settings)
 
-    games = f"{settings.eval_games} game{'s' * (settings.eval_games > 1)}"
+    games = counted(settings.eval_games, "game")
     print("scores:", *(f"{score:.12g}" for score in result.scores))
     unit = "frame" if game.kind == "atari" else "step"
     print(f"cut off at the {unit} limit: {result.cut_off} of {games}")

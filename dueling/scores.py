@@ -29,12 +29,8 @@ class Game(NamedTuple):
         return cls(int(game), int(steps), score, epsilon, seconds)
 
 
-def mean_score(games: Sequence[Game]) -> float:
-    return fmean([game.score for game in games])
-
-
 def recent_mean(games: Sequence[Game], window: int) -> float | None:
-    return mean_score(games[-window:]) if games else None
+    return fmean([game.score for game in games[-window:]]) if games else None
 
 
 def running_mean(scores: Array, window: int) -> Array:
@@ -45,19 +41,24 @@ def running_mean(scores: Array, window: int) -> Array:
     return np.asarray((totals[end] - totals[start]) / (end - start))
 
 
+def has_reached(scores: Sequence[float], target: float, window: int) -> bool:
+    """The mean of the last full window is at the target."""
+    return len(scores) >= window and fmean(scores[-window:]) >= target
+
+
 def first_to_reach(games: Sequence[Game], target: float, window: int) -> Game | None:
-    """The game with which the mean of a full window first reached the target."""
-    means = running_mean(np.array([game.score for game in games]), window)
-    for index in np.flatnonzero(means >= target - 1e-6).tolist():  # totals round differently
-        if index + 1 >= window and mean_score(games[index + 1 - window : index + 1]) >= target:
-            return games[int(index)]
+    scores = [game.score for game in games]
+    near = running_mean(np.array(scores), window) >= target - 1e-6  # totals round differently
+    for index in np.flatnonzero(near):
+        if has_reached(scores[max(index + 1 - window, 0) : index + 1], target, window):
+            return games[index]
     return None
 
 
 def limit_reached(limits: Settings, games: Sequence[Game], steps: int = 0) -> str | None:
     """The limit that ends training now, in words, if any does."""
     target, window = limits.target_score, limits.task.window
-    if target is not None and len(games) >= window and mean_score(games[-window:]) >= target:
+    if target is not None and has_reached([g.score for g in games[-window:]], target, window):
         return f"target_score {target:g}"
     if limits.n_games is not None and len(games) >= limits.n_games:
         return f"n_games {limits.n_games:,}"

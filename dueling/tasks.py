@@ -1,9 +1,6 @@
 """Find the task that `env` names: an Atari game, or any Gymnasium task with discrete actions."""
 
-import importlib
-import os
 import re
-import sys
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
@@ -15,8 +12,10 @@ from gymnasium.spaces import Discrete, flatdim
 
 import dueling.envs  # noqa: F401 (registers the banana collectors)
 from dueling.atari import FRAME_BYTES, AtariGame, find_game, game_names
-from dueling.errors import UsageError, did_you_mean
+from dueling.errors import UsageError
+from dueling.imports import import_named
 from dueling.spaces import colour_axis
+from dueling.words import did_you_mean
 
 STEP_LIMIT = 27_000  # for a task that has none, so that an evaluation always ends; as on Atari
 MOST_ACTIONS, LONGEST_VECTOR = 2**16, 2**16
@@ -47,7 +46,7 @@ def find_task(spelling: str) -> AnyTask:
     """`Pong`, `CartPole-v1`, `cartpole`, `Banana`, `my_file:MyTask-v0`, ..."""
     module, _, name = spelling.strip().rpartition(":")
     if module:
-        import_users_module(module)
+        import_named("env", module)
     specs = [spec for spec in gym.registry.values() if "ale_py" not in str(spec.entry_point)]
     exact = [spec for spec in specs if spec.id.lower() == name.lower()]
     # Both have a Blackjack. Atari's is the one without a version, unless a module is named.
@@ -65,14 +64,6 @@ def find_task(spelling: str) -> AnyTask:
 
 def without_version(spec: EnvSpec) -> str:
     return spec.id.removesuffix(f"-v{spec.version}")
-
-
-def import_users_module(module: str) -> None:
-    sys.path.append(os.getcwd())
-    try:
-        importlib.import_module(module)
-    except (ImportError, TypeError) as error:
-        raise UsageError(f"env: the module {module!r} cannot be imported: {error}.") from None
 
 
 def inspect_task(spec: EnvSpec, module: str) -> GymnasiumTask:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from statistics import fmean, median
 
-from dueling.scores import Game, read_scores
+from dueling.scores import Game, first_to_reach, read_scores
 from dueling.tasks import find_task
 from experiments.runs import AGENTS, CLASSICS, SHAPES
 from results.ship import RESULTS
@@ -20,8 +20,8 @@ def mean_at(games: list[Game], episode: int) -> float:
 
 
 def solved(games: list[Game], env: str) -> bool:
-    """A run ends at the game that reaches its target, so the last hundred tell."""
-    return mean_at(games, len(games)) >= (find_task(env).target_score or 0)
+    task = find_task(env)
+    return bool(first_to_reach(games, task.target_score or 0, task.window))
 
 
 def solved_in(group: list[list[Game]]) -> str:

@@ -97,6 +97,16 @@ def test_more_seeds_and_values_keep_the_folders_that_are_there():
 
 
 @pytest.mark.parametrize(
+    "values", ["--precision float32 bfloat16", "--threads 1 2", "--device auto cpu"]
+)
+def test_machine_settings_name_the_same_folders_together_and_in_turn(values):
+    flag, *each = values.split()
+    in_turn = [plan(f"{flag} {value} --seeds 1")[0].folder for value in each]
+    assert in_turn[0] != in_turn[1]
+    assert in_turn == [job.folder for job in plan(f"{values} --seeds 1")]
+
+
+@pytest.mark.parametrize(
     ("flags", "message"),
     [
         ("--gamma 0.9 2", "gamma must be"),

@@ -17,6 +17,7 @@ from dueling.compare.plan import Job
 from dueling.compare.worker import Killed, job_values, run_process
 from dueling.errors import UsageError
 from dueling.fingerprint import ALGORITHM, own_files
+from dueling.words import counted
 
 RETRIES = 5
 LOOPBACK = ("127.0.0.1", "localhost")
@@ -81,7 +82,7 @@ def run_on_ray(
             raise UsageError(f"ray_address: cannot join the cluster. {error}") from None
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        print(f"Running on {len(nodes)} Ray node{'s' * (len(nodes) > 1)}.")
+        print(f"Running on {counted(len(nodes), 'Ray node')}.")
         wanted = [needs(job, any("GPU" in node for node in nodes)) for job in jobs]
         for need in wanted:  # Ray would wait for such a node for ever
             if not any(all(node.get(name, 0) >= need[name] for name in need) for node in nodes):

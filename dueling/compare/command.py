@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from dueling.compare.plan import Job, list_jobs, read_request
 from dueling.errors import RunError
 from dueling.files import check_folder_writable
+from dueling.words import counted
 
 if TYPE_CHECKING:
     from dueling.compare.machines import Futures
@@ -53,10 +54,6 @@ def compare(namespace: Mapping[str, Any], arguments: Sequence[str]) -> None:
     write_report(results, request.folder)
     if failures:
         raise RunError(f"{len(failures)} of {len(jobs)} runs failed. The same command tries again.")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def follow(futures: "Futures") -> dict[Path, str]:

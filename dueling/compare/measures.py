@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 from statistics import fmean
 
 import numpy as np
@@ -26,6 +27,7 @@ class Comparison:
         self.planned: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
         for run in outcomes:
             self.planned[run.variant, run.settings.env].append(run)
+        self.grid, self.scale = cache(self._grid), cache(self._scale)  # each reads every run
 
     def runs(self, variant: str, env: str) -> list[Outcome]:
         return [run for run in self.planned[variant, env] if not run.failure]
@@ -45,7 +47,7 @@ class Comparison:
         )
         return next((target for target in targets if target is not None), human)
 
-    def grid(self, env: str, axis: str) -> Array:
+    def _grid(self, env: str, axis: str) -> Array:
         """Evenly spaced steps, or seconds, up to the end of the longest run."""
         runs = self.all_runs(env)
         ends = [run.steps for run in runs if axis == "steps"]
@@ -69,7 +71,7 @@ class Comparison:
     def values(self, measure: Measure, variant: str, env: str) -> Array:
         return np.array([measure(run) for run in self.runs(variant, env)])
 
-    def scale(self, measure: Measure, env: str) -> tuple[float, float]:
+    def _scale(self, measure: Measure, env: str) -> tuple[float, float]:
         """The scores that count as 0 and 1: random and human, or the worst and the best run."""
         if known := self.random_and_human(env):
             return known

@@ -19,6 +19,8 @@ MOST_RUNS = 10_000
 SEEDS = 5
 ONE_VALUE = ("checkpoint_dir", "eval_games", "eval_epsilon")
 NOT_FOR_COMPARE = {"plot_path", *(declared.name for declared in fields(Replay))} - {*ONE_VALUE}
+# One thread, so that a result never depends on how many runs there are.
+USUAL_MACHINE = {"device": "auto", "precision": "auto", "threads": 1}
 TRUTH = {"true": True, "false": False}
 
 
@@ -74,7 +76,7 @@ def read_request(namespace: Mapping[str, Any], arguments: Sequence[str]) -> Requ
     seeds, ray_address = flags.pop("seeds", None), flags.pop("ray_address", None)
     choices = {name: distinct_values(name, values) for name, values in flags.items()}
     variables = {n: v for n, v in read_variables(namespace).items() if n not in NOT_FOR_COMPARE}
-    variables.setdefault("threads", 1)  # so that a result never depends on how many runs there are
+    variables.setdefault("threads", USUAL_MACHINE["threads"])
 
     first = merge(variables, {name: values[0] for name, values in choices.items()})
     choices["seed"] = list_seeds(choices.pop("seed", []), first.seed, seeds)
@@ -122,10 +124,11 @@ def list_jobs(request: Request, namespace: Mapping[str, Any]) -> list[Job]:
     jobs: dict[Path, Job] = {}
     for differences, settings in request.variants:
         code = code_of(namespace["agent_class"](settings), settings.task.modules)
-        words = [folder_name(settings, code)]
-        for name in sorted(differences.keys() - settings.identity.keys() - {"preset"}):
-            words.append(re.sub(r"[^\w.-]", "", f"{name}-{differences[name]}"))
-        folder = request.folder / "-".join(words)
+        # These are no part of a lone run's name, but two values must not share a folder.
+        named = {name for name, usual in USUAL_MACHINE.items() if getattr(settings, name) != usual}
+        named |= differences.keys() - settings.identity.keys() - {"preset", *USUAL_MACHINE}
+        words = [re.sub(r"[^\w.-]", "", f"{n}-{getattr(settings, n)}") for n in sorted(named)]
+        folder = request.folder / "-".join([folder_name(settings, code), *words])
         label = ", ".join(map(describe, differences.items())) or settings.agent_name
         settings = replace(settings, checkpoint_dir=folder)
         jobs.setdefault(folder, Job(label, settings, folder, code))
