@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dueling.errors import RunError
-from dueling.hardware import choose_device, choose_precision, keep_freed_memory
+from dueling.hardware import choose_device, choose_precision, is_small, keep_freed_memory
 from dueling.interfaces import Array, Batch, State, Step
 from dueling.optimizers import choose_optimizer
 from dueling.precision import MasterWeights, place
@@ -67,7 +67,8 @@ class DuelingDQNAgent:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive_seed(seed, Stream.WEIGHTS))
             self.network = self.network_class(**self.network_arguments)
-        place(self.network, self.device, choose_precision(precision, self.device, kind))
+        dtype = choose_precision(precision, self.device, is_small(kind, settings.profiles))
+        place(self.network, self.device, dtype)
         self.target_network = copy.deepcopy(self.network).requires_grad_(False)
         # The player acts, replaces the target and is saved. Averaging smooths the updates' noise.
         self.player = self.network

@@ -7,7 +7,13 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from dueling.layers import FlattenChannelsLast, PatchConv2d, PoolRowsAndColumns, Standardise
+from dueling.layers import (
+    FlattenChannelsLast,
+    PatchConv2d,
+    PoolRowsAndColumns,
+    Profiles,
+    Standardise,
+)
 from dueling.sparse import SparseImages, States, Torso, centred_patches
 
 
@@ -32,11 +38,13 @@ class DuelingDeepQNetwork(nn.Module):
         pixel_scale: float = 1.0,
         still_scale: float = 1.0,
         pooling: bool = False,
+        profiles: bool = False,
     ) -> None:
         super().__init__()
         self.input_shape, self.sees_pixels = tuple(input_shape), len(input_shape) == 3
         self.dueling, self.aggregation, self.scale_gradient = dueling, aggregation, scale_gradient
-        self.channels, self.layer_norm, self.pooling = channels, layer_norm, pooling
+        self.channels, self.layer_norm = channels, layer_norm
+        self.pooling, self.profiles = pooling, profiles
         self.pixel_scale, self.still_scale = pixel_scale, still_scale
         self.register_buffer("centre", torch.zeros(self.input_shape))
 
@@ -77,9 +85,13 @@ class DuelingDeepQNetwork(nn.Module):
     def convolutions(self) -> list[nn.Module]:
         """From prepared frames to one vector of features for each state."""
         first, second, third = self.channels
+        # 8×8 with stride 4. A bias would be added up along with the background of a profile.
+        scales = self.pixel_scale / 255, self.still_scale
+        patches = PatchConv2d(self.input_shape[0], first, *scales, bias=not self.profiles)
+        if self.profiles:
+            return [patches, nn.ReLU(inplace=True), Profiles(first, second, third)]
         return [
-            # 8×8 with stride 4
-            PatchConv2d(self.input_shape[0], first, self.pixel_scale / 255, self.still_scale),
+            patches,
             nn.ReLU(inplace=True),
             nn.Conv2d(first, second, kernel_size=4, stride=2),
             nn.ReLU(inplace=True),
@@ -120,9 +132,10 @@ class DuelingDeepQNetwork(nn.Module):
     @torch.no_grad()
     def initialise(self) -> None:
         for layer in self.modules():
-            if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
+            if isinstance(layer, nn.Conv2d | nn.Linear):
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-                layer.bias.zero_()
+                if layer.bias is not None:
+                    layer.bias.zero_()
         # Q starts near zero, so that the first rewards outweigh the initial noise.
         for head in (self.value, self.advantage) if self.dueling else (self.advantage,):
             *_, last_weight, _ = head.parameters()

@@ -41,7 +41,7 @@ prioritized = None  # False
 
 device = "auto"  # or "cpu", "cuda", "mps"
 precision = "auto"  # or "float32", "bfloat16"
-threads = None  # one for each core
+threads = None  # one for each core, or 1 for a small network
 
 
 # PyTorch takes seconds to load, so the functions import it: --help and typos answer at once.

@@ -7,11 +7,15 @@ vectors two layers of 64.
 
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
+from itertools import product
 from typing import Any, NamedTuple
 
 import ale_py
 import gymnasium as gym
 import torch
+
+from dueling.hardware import default_threads
 
 gym.register_envs(ale_py)
 
@@ -33,7 +37,15 @@ class Work(NamedTuple):
 
 class Setup(NamedTuple):
     threads: int
-    processes: bool = False  # each game in a process of its own
+    games: str = "built-in"  # or in "processes" of their own, or in "envpool"
+
+
+def setups(name: str) -> list[Setup]:
+    """All that a library may choose from."""
+    games = ["built-in"] + ["processes"] * (name != "dueling-dqn")
+    if name == "tianshou" and find_spec("envpool"):
+        games.append("envpool")
+    return [Setup(*choice) for choice in product({1, default_threads()}, games)]
 
 
 Advance = Callable[[int], object]  # play and learn for this many steps
@@ -79,7 +91,8 @@ def stable_baselines3(work: Work, setup: Setup) -> Advance:
     from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack
 
     torch.nn.utils.clip_grad_norm_ = lambda *_, **__: torch.zeros(())  # it has no switch for this
-    options: dict[str, Any] = {"vec_env_cls": SubprocVecEnv if setup.processes else DummyVecEnv}
+    vector_env = SubprocVecEnv if setup.games == "processes" else DummyVecEnv
+    options: dict[str, Any] = {"vec_env_cls": vector_env}
     if work.is_atari:
         env = VecFrameStack(make_atari_env(f"ale_py:{work.env}", work.n_envs, **options), 4)
     else:
@@ -108,14 +121,13 @@ class Tianshou:
         from tianshou.algorithm.modelfree.dqn import DQN, DiscreteQLearningPolicy
         from tianshou.algorithm.optim import AdamOptimizerFactory
         from tianshou.data import Collector, VectorReplayBuffer
-        from tianshou.env import DummyVectorEnv, ShmemVectorEnv
         from tianshou.env.atari.atari_network import DQNet
         from tianshou.env.atari.atari_wrapper import frame_stack_buffer_options
         from tianshou.utils.net.common import Net
 
-        make_one = partial(tianshou_game, work)
-        envs = (ShmemVectorEnv if setup.processes else DummyVectorEnv)([make_one] * work.n_envs)
-        shape, actions = envs.reset()[0].shape[1:], envs.action_space[0]
+        envs = tianshou_games(work, setup)
+        shape = envs.reset()[0].shape[1:]
+        actions = envs.action_space if setup.games == "envpool" else envs.action_space[0]
         if work.is_atari:
             network, storage = DQNet(*shape, actions.n), frame_stack_buffer_options(4)
         else:
@@ -145,6 +157,18 @@ class Tianshou:
             scores += self.collector.collect(n_step=self.n_envs).returns.tolist()
             self.algorithm.update(self.memory, BATCH)
         return scores
+
+
+def tianshou_games(work: Work, setup: Setup) -> Any:
+    from tianshou.env import DummyVectorEnv, ShmemVectorEnv
+
+    if setup.games == "envpool":
+        import envpool
+
+        name = work.env.replace("NoFrameskip-v4", "-v5")  # its v5 has no sticky actions
+        return envpool.make_gymnasium(name, num_envs=work.n_envs)
+    vector_env = ShmemVectorEnv if setup.games == "processes" else DummyVectorEnv
+    return vector_env([partial(tianshou_game, work)] * work.n_envs)
 
 
 def tianshou_game(work: Work) -> Any:

@@ -17,6 +17,7 @@ import torch
 from benchmarks import same_work, wins
 from dueling import __version__
 from dueling.hardware import has_bfloat16, usable_cores
+from dueling.process import processor_name
 
 LIBRARIES = ("stable-baselines3", "tianshou", "torch", "gymnasium", "ale-py")
 AS_ON_A_LAPTOP = {
@@ -32,7 +33,7 @@ def describe_machine() -> None:
     except PackageNotFoundError as error:
         sys.exit(f'{error.name} is missing. Run: pip install ".[peers]"')
     bfloat16 = "with" if has_bfloat16(torch.device("cpu")) else "without"
-    processor = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
+    processor = processor_name(torch.device("cpu"))
     print(f"{platform.system()}, {usable_cores()} cores of {processor}, {bfloat16} bfloat16")
     if (load := psutil.cpu_percent(interval=1)) > 20:
         print(f"warning: the machine is {load:.0f}% busy, so these figures will mislead")

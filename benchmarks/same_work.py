@@ -4,15 +4,14 @@ import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from multiprocessing import get_context
 from statistics import median
 
 import torch
 
-from benchmarks.contenders import CONTENDERS, WARMUP, Advance, Setup, Work
-from dueling.hardware import default_threads
+from benchmarks.contenders import CONTENDERS, WARMUP, Advance, Setup, Work, setups
 
 OURS, PEER_STEP = "dueling-dqn", "stable-baselines3"
 ROUNDS, SECONDS, CHUNK = 5, 3.0, 40
@@ -35,25 +34,24 @@ def steps_per_second(name: str, work: Work, setup: Setup) -> float:
     return steps / elapsed
 
 
+def best_setup(name: str, work: Work) -> Setup:
+    return max(setups(name), key=partial(steps_per_second, name, work))
+
+
 def race(env: str, goal: float) -> float:
     """Prints the table. Returns the seconds of a peer step."""
     entries = [(name, False) for name in CONTENDERS] + [(OURS, True), ("tianshou", True)]
-    rates, best = defaultdict(list), {}
+    rates = defaultdict(list)
     with ExitStack() as stack:
         pools = {
             name: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn")))
             for name in CONTENDERS
         }
 
-        def measure(name: str, setup: Setup, double: bool = False) -> float:
-            return pools[name].submit(steps_per_second, name, Work(env, double), setup).result()
-
-        for name in CONTENDERS:
-            choices = product({1, default_threads()}, {False, name != OURS})
-            trials = {Setup(*choice): measure(name, Setup(*choice)) for choice in choices}
-            best[name] = max(trials, key=trials.__getitem__)
+        best = {name: pools[name].submit(best_setup, name, Work(env)).result() for name in pools}
         for _, (name, double) in product(range(ROUNDS), entries):
-            rates[double, name].append(measure(name, best[name], double))
+            rate = pools[name].submit(steps_per_second, name, Work(env, double), best[name])
+            rates[double, name].append(rate.result())
         for pool in pools.values():
             pool.submit(end_children).result()
 

@@ -1,55 +1,95 @@
 """The time to a win at Pong, from the start of the process: ours, and then Tianshou's."""
 
 import math
+import shutil
 import subprocess
 import sys
 import time
+from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
 from statistics import fmean, median
-from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import torch
 
 import main
-from benchmarks.contenders import Setup, Tianshou, Work
-from dueling.hardware import default_threads
+from benchmarks.contenders import Tianshou, Work
+from benchmarks.same_work import best_setup, end_children
+from dueling.cli import read_settings
+from dueling.folders import LATEST_FILE
+from dueling.interfaces import Step
+from dueling.run import Run
 from dueling.scores import first_to_reach, has_reached, read_scores
 
-PONG, WIN, WINDOW, MOST_STEPS = "PongNoFrameskip-v4", 18, 30, 500_000
+PONG, WIN, WINDOW, MOST_STEPS = "PongNoFrameskip-v4", 18, 30, 300_000
 GOALS = {"fast": 20_000, "default": 50_000}  # in peer steps
 SEEDS = {"fast": (5, 6, 7, 9, 10), "default": (1, 12, 13)}  # none was used in tuning
+EARLY_STEPS, EARLY_FILE = 100_000, "early.safetensors"
 PUBLISHED = Work(PONG, True, n_envs=10, n_step=3, replace_count=500, memory_size=100_000)
 PATIENCE = 15  # Tianshou is stopped at this many times our time
 
 
-def seconds_to_win(preset: str, seed: int) -> float:
+def train(flags: list[str]) -> None:
+    """As main.py does, and keep the weights of step 100,000."""
+    record = Run.record
+
+    def record_and_keep(run: Run, step: Step) -> None:
+        record(run, step)
+        if run.agent.steps == EARLY_STEPS:
+            run.selection.save_latest(run.games)
+            shutil.copyfile(run.folder / LATEST_FILE, run.folder / EARLY_FILE)
+
+    with patch.object(Run, "record", record_and_keep):
+        main.train(read_settings({}, flags))
+
+
+def time_win(preset: str, seed: int) -> tuple[float, float]:
+    """The seconds to a win, and the score of step 100,000 in ten fresh games."""
+    folder = Path("runs", "wins", f"{preset}-{seed}")
+    shutil.rmtree(folder, ignore_errors=True)
     flags = f"--preset {preset} --seed {seed} --target-score {WIN} --max-steps {MOST_STEPS}"
-    with TemporaryDirectory() as folder:
-        command = [sys.executable, main.__file__, *flags.split(), "--checkpoint-dir", folder]
-        subprocess.run([*command, "--device", "cpu"], check=True, stdout=subprocess.DEVNULL)
-        won = first_to_reach(read_scores(Path(folder)), WIN, WINDOW)
-    result = f"{won.steps:,} steps, {won.seconds:.0f} s" if won else "no win"
-    print(f"{preset}, seed {seed}: {result}")
-    return won.seconds if won else math.inf
+    arguments = [*flags.split(), "--device", "cpu", "--checkpoint-dir", str(folder)]
+    start = time.monotonic()
+    command = [sys.executable, "-m", "benchmarks.wins", *arguments]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    seconds, games = time.monotonic() - start, read_scores(folder)
+
+    early = folder / (EARLY_FILE if games[-1].steps >= EARLY_STEPS else LATEST_FILE)
+    with redirect_stdout(StringIO()):
+        score = fmean(main.replay(read_settings({"checkpoint_dir": early, "seed": seed})))
+    won = first_to_reach(games, WIN, WINDOW)
+    result = f"a win after {won.steps:,} steps" if won else f"no win in {MOST_STEPS:,} steps"
+    print(f"{preset}, seed {seed}: {result} and {seconds:.0f} s; {score:.1f} at {EARLY_STEPS:,}")
+    return seconds if won else math.inf, score
 
 
 def time_wins(preset: str, peer_step: float) -> float:
-    seconds = median(seconds_to_win(preset, seed) for seed in SEEDS[preset])
+    times, scores = zip(*(time_win(preset, seed) for seed in SEEDS[preset]), strict=True)
+    seconds: float = median(times)
     in_steps = f"{seconds / peer_step:,.0f} peer steps (goal: {GOALS[preset]:,})"
     print(f"{preset}: the median is {seconds:.0f} s, or {in_steps}")
+    print(f"{preset}: the mean score at step {EARLY_STEPS:,} is {fmean(scores):.1f}")
     return seconds
 
 
 def race_tianshou(our_seconds: float) -> None:
     """On its published Pong settings, where ε falls from 1 to 0.05 over a million steps."""
+    setup = best_setup("tianshou", PUBLISHED)
     start, steps, scores = time.monotonic(), 0, list[float]()
-    torch.set_num_threads(default_threads())
-    learner, won = Tianshou(PUBLISHED, Setup(default_threads())), False
-    while not won and time.monotonic() - start < PATIENCE * our_seconds:
+    torch.set_num_threads(setup.threads)
+    learner, won = Tianshou(PUBLISHED, setup), False
+    while not won and (seconds := time.monotonic() - start) < PATIENCE * our_seconds:
         learner.policy.set_eps_training(max(1 - 0.95 * steps / 1e6, 0.05))
         scores += learner(100)
         steps += 100
         won = has_reached(scores, WIN, WINDOW)
-    seconds, mean = time.monotonic() - start, fmean(scores[-WINDOW:] or [math.nan])
-    print(f"tianshou: a mean of {mean:.1f} after {steps:,} steps and {seconds:.0f} s")
+        if steps % 20_000 == 0:
+            print(f"tianshou, {setup}: {fmean(scores[-WINDOW:]):.1f} at {steps:,}, {seconds:.0f} s")
+    end_children()
+    print(f"tianshou: {'a' if won else 'no'} win in {steps:,} steps and {seconds:.0f} s")
     print(f"fast wins {'' if won else 'over '}{seconds / our_seconds:.1f}× sooner (goal: 10×)")
+
+
+if __name__ == "__main__":
+    train(sys.argv[1:])

@@ -112,8 +112,6 @@ def merge(variables: dict[str, Any], flags: dict[str, Any]) -> Settings:
     preset = given.get("preset", DECLARED["preset"].default)
     task = find_task(given.get("env", DECLARED["env"].default))
     values = preset_values(preset, task.kind)
-    if task.kind == "vector":
-        values["threads"] = 1  # so small a network only loses time in sharing out its work
     if not any(declared.name in given for declared in fields(Limits)):
         values |= preset_limits(preset, task.name, task.target_score)
     given["env"] = task.id

@@ -30,13 +30,18 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(chosen)
 
 
-def choose_precision(name: str, device: torch.device, kind: str = "atari") -> torch.dtype:
+def is_small(kind: str, profiles: bool) -> bool:
+    """Such a network spends its time on calls, not arithmetic: threads and bfloat16 only add."""
+    return kind == "vector" or profiles
+
+
+def choose_precision(name: str, device: torch.device, small: bool = False) -> torch.dtype:
     """`auto` takes bfloat16 only where the hardware has it, since emulating it is slow.
 
-    Vectors stay in float32: their networks are too small to gain, and their inputs need the digits.
+    A `small` network stays in float32: it would not gain, and vectors need the digits.
     """
     if name == "auto":
-        return torch.bfloat16 if kind != "vector" and has_bfloat16(device) else torch.float32
+        return torch.bfloat16 if not small and has_bfloat16(device) else torch.float32
     return {"float32": torch.float32, "bfloat16": torch.bfloat16}[name]
 
 

@@ -1,8 +1,13 @@
 """The layers of the torso that PyTorch does not have."""
 
+from functools import cache
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from dueling.interfaces import Array
 
 
 def to_patches(frames: Tensor) -> Tensor:
@@ -61,9 +66,14 @@ class PatchConv2d(nn.Conv2d):
     """
 
     def __init__(
-        self, in_channels: int, out_channels: int, scale: float, still_scale: float
+        self,
+        in_channels: int,
+        out_channels: int,
+        scale: float,
+        still_scale: float,
+        bias: bool = True,
     ) -> None:
-        super().__init__(in_channels, out_channels, kernel_size=8, stride=4)
+        super().__init__(in_channels, out_channels, kernel_size=8, stride=4, bias=bias)
         self.scale, self.still_scale = scale, still_scale
 
     def forward(self, patches: Tensor) -> Tensor:
@@ -93,3 +103,40 @@ class PoolRowsAndColumns(nn.Module):
         columns, rows = grid.amax(dim=1), grid.amax(dim=2)
         # There are few overall maxima, so they are made louder.
         return torch.cat([columns.flatten(1), rows.flatten(1), 3 * rows.amax(dim=1)], dim=1)
+
+
+class Profiles(nn.Module):
+    """Add up each row and each column, and convolve these two profiles in one dimension.
+
+    A kernel spans over half of the screen, so "this is a little above that" is one feature wherever
+    the two are. The result is how strongly each feature is present, and towards which end.
+    """
+
+    SIZE, STRIDE = 11, 2
+
+    def __init__(self, in_channels: int, row_channels: int, column_channels: int) -> None:
+        super().__init__()
+        # On inputs this small, a linear layer over windows is twice as fast as nn.Conv1d.
+        self.kernels = nn.ModuleList(
+            nn.Linear(self.SIZE * in_channels, width) for width in (row_channels, column_channels)
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        grid = features.permute(0, 2, 3, 1)
+        return self.from_sums(grid.sum(dim=2), grid.sum(dim=1))
+
+    def from_sums(self, rows: Tensor, columns: Tensor) -> Tensor:
+        """Each profile is (B, places, channels). The factors bring the features near 1."""
+        moments, margin, channels = [], self.SIZE // 2, rows.shape[2]
+        for kernel, profile in zip(self.kernels, (rows, columns), strict=True):
+            padded = F.pad(profile / 2, (0, 0, margin, margin)).flatten(1)
+            windows = padded.unfold(1, self.SIZE * channels, self.STRIDE * channels)
+            found = kernel(windows.contiguous()).relu_()
+            moments.append(found.new_tensor(moment_weights(found.shape[1])) @ found)
+        return torch.cat(moments, dim=2).flatten(1)
+
+
+@cache
+def moment_weights(places: int) -> Array:
+    """Two rows: one for a mean, and one for a mean that counts the first half against the last."""
+    return np.stack([np.ones(places), np.linspace(-1, 1, places)]) * 3 / places

@@ -5,7 +5,7 @@ from typing import Any
 
 from dueling.errors import UsageError
 
-FORMAT = 2  # of models, settings.json and checkpoints alike
+FORMAT = 3  # of models, settings.json and checkpoints alike
 
 # The values under which these settings change nothing.
 SETTINGS_NEW_IN_2 = {
@@ -37,6 +37,8 @@ def migrate_record(record: dict[str, Any]) -> dict[str, Any]:
         # Beta was fixed. Where it was not in use, the default lets the same command continue.
         beta = {"beta_steps": 0 if record["settings"].get("prioritized") else 500_000}
         record |= {"settings": SETTINGS_NEW_IN_2 | beta | record["settings"], "window": 30}
+    if record["format"] < 3:
+        record["settings"] = {"profiles": False} | record["settings"]
     return record
 
 

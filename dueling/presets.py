@@ -45,11 +45,13 @@ PAPER: Values = PLAIN | {
 PRESETS: dict[str, Values] = {
     "default": {},
     "fast": {
-        "channels": (16, 32, 32),
-        "hidden": (256,),
-        "pooling": True,
-        "learning_rate": 7e-4,
-        "max_shift": 2,
+        "profiles": True,
+        "channels": (16, 48, 48),
+        "hidden": (128,),
+        "still_scale": 0.5,
+        "learning_rate": 1.5e-3,
+        "n_step": 3,
+        "prioritized": True,
     },
     "original": PLAIN
     | {

@@ -13,7 +13,13 @@ import numpy as np
 import torch
 
 from dueling import __version__
-from dueling.hardware import choose_device, choose_precision, default_threads, keep_freed_memory
+from dueling.hardware import (
+    choose_device,
+    choose_precision,
+    default_threads,
+    is_small,
+    keep_freed_memory,
+)
 from dueling.interfaces import State
 from dueling.seeds import Stream, derive_seed
 from dueling.settings import Settings
@@ -22,12 +28,18 @@ from dueling.settings import Settings
 def prepare_process(settings: Settings) -> None:
     """Set the threads, and seed the global generators in case users' code draws from them."""
     on_cpu = choose_device(settings.device).type == "cpu"
-    torch.set_num_threads((settings.threads or default_threads()) if on_cpu else 1)
+    torch.set_num_threads(torch_threads(settings) if on_cpu else 1)
     keep_freed_memory()  # an agent does this too, but a replay has none
     seed = derive_seed(settings.seed, Stream.GLOBAL)
     random.seed(seed)
     np.random.seed(seed)
     torch.manual_seed(seed)
+
+
+def torch_threads(settings: Settings) -> int:
+    """Beside a small network, the other cores are left to the emulator."""
+    small = is_small(settings.task.kind, settings.profiles)
+    return settings.threads or (1 if small else default_threads())
 
 
 def get_generators() -> State:
@@ -44,16 +56,22 @@ def set_generators(state: State) -> None:
     torch.set_rng_state(state["torch"])
 
 
+def processor_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
+
+
 def describe_machine(settings: Settings) -> dict[str, Any]:
     """Everything outside the settings and the code that can change the last bit of a result."""
     device = choose_device(settings.device)
-    processor = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
-    precision = choose_precision(settings.precision, device, settings.task.kind)
+    small = is_small(settings.task.kind, settings.profiles)
+    precision = choose_precision(settings.precision, device, small)
     return {
         "device": device.type,
-        "processor": torch.cuda.get_device_name(device) if device.type == "cuda" else processor,
+        "processor": processor_name(device),
         "precision": str(precision).removeprefix("torch."),
-        "threads": settings.threads or default_threads(),
+        "threads": torch_threads(settings),
         "system": platform.system(),
         "dueling-dqn": __version__,
         **{library: version(library) for library in ("torch", "numpy", "gymnasium", "ale-py")},

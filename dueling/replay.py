@@ -13,14 +13,14 @@ from dueling.atari import find_game
 from dueling.errors import UsageError
 from dueling.evaluation import Evaluation, evaluate
 from dueling.folders import BEST_FILE
-from dueling.hardware import choose_device, choose_precision
+from dueling.hardware import choose_device, choose_precision, is_small
 from dueling.interfaces import Array, Env, MakeEnv
 from dueling.models import Description, load_model
 from dueling.precision import place
 from dueling.process import machine_line, prepare_process
 from dueling.saliency import saliency_picture
 from dueling.seeds import Stream, derive_seed
-from dueling.settings import Settings
+from dueling.settings import DECLARED, Settings
 from dueling.tasks import find_task
 from dueling.video import check_showable, showing, video_file, window
 from dueling.words import counted
@@ -37,7 +37,8 @@ def replay_model(
     game = settings.task
     prepare_process(settings)
     device = choose_device(settings.device)
-    place(network, device, choose_precision(settings.precision, device, game.kind))
+    small = is_small(game.kind, settings.profiles)
+    place(network, device, choose_precision(settings.precision, device, small))
 
     rounds = math.ceil(settings.eval_games / MOST_GAMES_AT_ONCE)
     env = make_env(
@@ -69,7 +70,7 @@ def replay_model(
 
 
 def settings_of_model(settings: Settings, path: Path, description: Description) -> Settings:
-    """The model decides the task, though the user may choose another protocol of it."""
+    """The model decides the network and the task, though the user may choose another protocol."""
     trained_on = description.env
     if ":" in trained_on and trained_on != settings.env:  # only the user names code to import
         raise UsageError(f"{path} plays {trained_on!r}. If you trust that module, set env to it.")
@@ -77,9 +78,11 @@ def settings_of_model(settings: Settings, path: Path, description: Description) 
         settings = replace(settings, env=find_task(trained_on).id)
     if settings.task.name != find_task(trained_on).name:
         raise UsageError(f"{path} plays {trained_on}, not {settings.env}. Leave env unset.")
+    switches = ("dueling", "pooling", "profiles")
+    built = {n: bool(description.network_arguments.get(n, DECLARED[n].default)) for n in switches}
+    settings = replace(settings, **built)  # type: ignore[arg-type]
     if settings.video or settings.render:
-        dueling = bool(description.network_arguments.get("dueling", True))
-        check_showable(replace(settings, dueling=dueling))
+        check_showable(settings)
     return settings
 
 

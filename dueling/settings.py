@@ -62,6 +62,9 @@ class Network(Checked):
     pixel_scale: float = setting(8.0, "pixels are multiplied by this over 255", 0, above=True)
     still_scale: float = setting(0.25, "and the mean of the four frames by this as well", 0, 1)
     pooling: bool = setting(False, "keep only the last convolution's row and column maxima")
+    profiles: bool = setting(
+        False, "the last two convolutions are 1-D, over the first one's row and column sums"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,6 +138,8 @@ class Learning(Network, Updates, Experience, Priorities):
         super().__post_init__()
         if len(self.channels) != 3:
             raise UsageError(f"channels must be three numbers, not {len(self.channels)}.")
+        if self.pooling and self.profiles:
+            raise UsageError("pooling and profiles exclude each other. Switch one of them off.")
         if self.min_epsilon > self.epsilon:
             raise UsageError(
                 f"min_epsilon ({self.min_epsilon}) is above epsilon ({self.epsilon}). Lower it."
@@ -154,11 +159,11 @@ class Machine(Checked):
     device: str = setting("auto", "auto, cpu, cuda, cuda:1, mps, ...")
     precision: str = setting(
         "auto",
-        "auto takes bfloat16 for pixels, where the hardware has it",
+        "auto takes bfloat16 where the hardware has it, but not for vectors or profiles",
         choices=("auto", "float32", "bfloat16"),
     )
     threads: int | None = setting(
-        None, "CPU threads; unset, one for each core, up to 8; for vectors, 1", 1, 256
+        None, "CPU threads; unset, one for each core, up to 8; for vectors and profiles, 1", 1, 256
     )
 
 

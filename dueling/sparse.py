@@ -14,10 +14,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dueling.interfaces import Array
-from dueling.layers import PatchConv2d, to_patches
+from dueling.layers import PatchConv2d, Profiles, to_patches
 
 # With a larger share of its input active, an ordinary convolution is faster.
-BUSIEST_FRAMES, BUSIEST = 0.25, 0.45
+BUSIEST_FRAMES = 0.25
+BUSIEST = {torch.float32: 0.45, torch.bfloat16: 0.05}
 FEWEST = 16  # fewer uncentred states do not repay convolving their background
 
 
@@ -42,23 +43,45 @@ class SparseImages(NamedTuple):
         pixels = self.rows.index_select(0, torch.from_numpy(self.row_numbers()[1:].ravel()))
         return pixels.to(self.dtype).view(*self.active.shape, -1).permute(0, 3, 1, 2)
 
-    def convolve(self, kernel: Tensor, bias: Tensor, stride: int) -> "SparseImages":
+    def convolve(self, kernel: Tensor, bias: Tensor | None, stride: int) -> "SparseImages":
         size, (_, height, width) = kernel.shape[-1], self.active.shape
         # An output is active if any pixel of its window is.
         rows = reduce(or_, (self.active[:, cut] for cut in cuts(height, size, stride)))
         active = reduce(or_, (rows[:, :, cut] for cut in cuts(width, size, stride)))
         background = np.full_like(active[:1], not self.blank)
         background[0, 0, 0] = True
-        image, y, x = np.concatenate([background, active]).nonzero()
+        image, y, x = where(np.concatenate([background, active]))
         corners = (image * height + y * stride) * width + x * stride
         window = (np.arange(size)[:, None] * width + np.arange(size)).ravel()
         sources = torch.from_numpy(self.row_numbers().take(corners[:, None] + window).ravel())
         weights = kernel.permute(0, 2, 3, 1).flatten(1).float()
         inputs = self.rows.index_select(0, sources).view(-1, weights.shape[1])
-        return self._replace(active=active, rows=F.linear(inputs, weights, bias.float()))
+        outputs = F.linear(inputs, weights, None if bias is None else bias.float())
+        return self._replace(active=active, rows=outputs)
+
+    def sums(self) -> list[Tensor]:
+        """Of each row, (B, H, C), and of each column, (B, W, C). The background must be blank."""
+        batch, height, width = self.active.shape
+        image, y, x = where(self.active)
+        background, changes = self.rows[0], self.rows[1:] - self.rows[0]
+        sums = []
+        for line, lines, length in ((y, height, width), (x, width, height)):
+            empty = (length * background).expand(batch * lines, -1)
+            totals = empty.index_add(0, torch.from_numpy(image * lines + line), changes)
+            sums.append(totals.to(self.dtype).view(batch, lines, -1))
+        return sums
 
 
 States = Tensor | SparseImages  # raw or prepared
+
+
+def where(mask: Array) -> tuple[Array, ...]:
+    """`mask.nonzero()`, in a fraction of the time."""
+    _, height, width = mask.shape
+    flat = np.flatnonzero(mask)
+    line = flat // width
+    image = line // height
+    return image, line - image * height, flat - line * width
 
 
 def cuts(length: int, size: int, stride: int) -> list[slice]:
@@ -90,14 +113,20 @@ def sparse_patches(frames: Tensor, centre: Tensor) -> SparseImages | None:
     active = np.logical_or.reduce([changed[:, :, row] for row in range(4)])
     if active.mean() > BUSIEST_FRAMES:
         return None
-    image, y, x = active.nonzero()
+    image, y, x = where(active)
     patches = words[image, :, y, :, x].swapaxes(1, 2).copy().view(np.uint8)
-    centres = to_patches(centre[None])[0].permute(1, 2, 0).float()
-    rows = torch.from_numpy(patches).flatten(1) - centres[y, x]
+    centres = as_rows(background if blank else centre[None])  # bytes are the faster to shuffle
+    places = torch.from_numpy(y * active.shape[2] + x)
+    rows = torch.from_numpy(patches).flatten(1).float().sub_(centres.index_select(0, places))
     if blank:
         return SparseImages(active, F.pad(rows, (0, 0, 1, 0)), centre.dtype, blank)
-    background_rows = (to_patches(background)[0].permute(1, 2, 0) - centres).flatten(0, 1)
-    return SparseImages(active, torch.cat([background_rows, rows]), centre.dtype, blank)
+    rows = torch.cat([as_rows(background) - centres, rows])
+    return SparseImages(active, rows, centre.dtype, blank)
+
+
+def as_rows(state: Tensor) -> Tensor:
+    """One stack of frames, (1, S, H, W), with a row for each patch."""
+    return to_patches(state)[0].flatten(1).T.float()
 
 
 def to_words(frames: Tensor) -> Array:
@@ -123,11 +152,13 @@ def sparse_forward(layer: nn.Module, images: SparseImages) -> States:
     if not (layer._forward_hooks or layer._forward_pre_hooks):  # hooks expect ordinary tensors
         if type(layer) is nn.ReLU:
             return images._replace(rows=layer(images.rows))
-        if type(layer) is PatchConv2d and layer.bias is not None:
+        if type(layer) is PatchConv2d:
             return images.convolve(layer.patch_kernel(), layer.bias, stride=1)
-        if type(layer) is nn.Conv2d and layer.bias is not None and images.active.mean() <= BUSIEST:
+        if type(layer) is nn.Conv2d and images.active.mean() <= BUSIEST.get(images.dtype, 0):
             plain = (layer.padding, layer.dilation, layer.groups) == ((0, 0), (1, 1), 1)
             if plain and len(set(layer.kernel_size)) == len(set(layer.stride)) == 1:
                 return images.convolve(layer.weight, layer.bias, layer.stride[0])
+        if type(layer) is Profiles and images.blank:
+            return layer.from_sums(*images.sums())
     dense: Tensor = layer(images.to_dense())
     return dense

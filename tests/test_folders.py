@@ -101,7 +101,7 @@ def test_results_without_a_checkpoint_are_not_overwritten(trained):
 
 
 def test_a_run_of_a_newer_format_is_refused(trained):
-    edit(Path(shutil.copytree(trained, "run"), "settings.json"), '"format": 2', '"format": 3')
+    edit(Path(shutil.copytree(trained, "run"), "settings.json"), '"format": 3', '"format": 4')
     with pytest.raises(UsageError, match="Upgrade"):
         train("run", "--max-steps", 200)
 

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from torch.nn import functional as F
@@ -76,6 +77,47 @@ def test_fast_network_and_its_gradients_match_a_plain_one(
     for name, weight in network.named_parameters():
         expected = weights[name].grad
         assert (weight.grad - expected).norm() <= gradient_error * expected.norm(), name
+
+
+def plain_profiles(weights, frames):
+    x = (frames - weights["centre"]) * 4 / 255
+    x = F.conv2d(x, weights["torso.0.weight"], stride=4).relu()
+    features = []
+    for axis, profile in enumerate((x.sum(3), x.sum(2))):
+        kernel = weights[f"torso.2.kernels.{axis}.weight"].unflatten(1, (11, -1)).transpose(1, 2)
+        bias = weights[f"torso.2.kernels.{axis}.bias"]
+        features.append(F.conv1d(profile / 2, kernel, bias, stride=2, padding=5).relu())
+    found = torch.cat(features, dim=1)
+    return 3 * torch.cat([found.mean(2), (found * (torch.arange(10) / 4.5 - 1)).mean(2)], dim=1)
+
+
+@pytest.mark.parametrize("changed", [0, 0.001, 1])
+@pytest.mark.parametrize("centred", [True, False])
+def test_profiles_and_their_gradients_match_plain_convolutions(changed, centred):
+    torch.manual_seed(0)
+    network = DuelingDeepQNetwork(
+        (4, 84, 84), 2, channels=(3, 4, 5), hidden=(), pixel_scale=4, profiles=True
+    )
+    background = torch.randint(256, (84, 84), dtype=torch.uint8)
+    network.centre.copy_(background * centred)
+    weights = {name: w.clone().requires_grad_() for name, w in network.state_dict().items()}
+    frames, mix = torch.randint(256, (16, 4, 84, 84), dtype=torch.uint8), torch.randn(16, 18)
+    frames = frames.where(torch.rand(frames.shape) < changed, background)
+    assert isinstance(network.prepare(frames), SparseImages) == (changed < 1)
+
+    ours, plain = network.torso(network.prepare(frames)), plain_profiles(weights, frames)
+    ((ours + plain) * mix).sum().backward()
+    assert (ours - plain).norm() <= 1e-4 * plain.norm()
+    for name, weight in network.torso.named_parameters("torso"):
+        expected = weights[name].grad
+        assert (weight.grad - expected).norm() <= 1e-2 * expected.norm(), name
+
+
+def test_sparse_sums_count_the_background():
+    images = SparseImages(
+        np.array([[[0, 1, 0], [0, 0, 0]]], bool), torch.tensor([[1.0], [5]]), torch.float32, True
+    )
+    assert [sums.flatten().tolist() for sums in images.sums()] == [[7, 3], [2, 6, 2]]
 
 
 @pytest.mark.parametrize(

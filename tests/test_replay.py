@@ -97,7 +97,7 @@ def rewritten(trained, arguments=(), weights=(), **changes):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 3}, "format 3.*Upgrade"),
+        ({"format": 4}, "format 4.*Upgrade"),
         ({"steps": "many"}, "damaged description"),
         ({"network": "os:system"}, "Name the agent"),
         ({"env": "os:Pong"}, "If you trust that module"),

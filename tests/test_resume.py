@@ -64,7 +64,7 @@ def test_an_extended_run_equals_a_straight_one(env, precision, preset, monkeypat
     monkeypatch.setattr(games, "STEPS_BETWEEN_SEEDS", 150)
     monkeypatch.setattr(checkpoints, "PIECE_SLOTS", 64)
     flags = ("--env", env, "--precision", precision, "--preset", preset, "--shift-steps", 300)
-    flags += ("--prioritized",) * (preset == "fast")
+    flags += ("--max-shift", 2) * (preset == "fast")
     for limit in (20, 130, 500, 900):  # in the warm-up, learning, and with the ring wrapped
         train("pieces", *flags, "--max-steps", limit)
     assert outcome(Path("pieces")) == outcome(train("straight", *flags, "--max-steps", 900))
@@ -260,7 +260,7 @@ def test_a_default_run_of_format_1_has_the_settings_of_todays_default():
     assert (saved["format"], saved["settings"]) == (1, settings_for("--agent", "dqn").identity)
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2"])
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])
 def test_models_and_runs_of_every_format_still_open(name, capsys, monkeypatch):
     monkeypatch.setattr(utils, "make_env", utils.make_env.func)  # whole games
     folder = Path(shutil.copytree(ROOT / "tests/fixtures" / name, "run"))

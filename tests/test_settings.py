@@ -13,6 +13,7 @@ from dueling import hardware
 from dueling.cli import launch, read_settings
 from dueling.errors import UsageError
 from dueling.presets import PRESETS
+from dueling.process import describe_machine
 from dueling.scores import Game, limit_reached
 from dueling.settings import DECLARED, Learning, Limits
 from DuelingDQNAgent import DuelingDQNAgent
@@ -81,6 +82,7 @@ BAD_FLAGS = [
     ("--n-game 3", "Did you mean --n-games"),
     ("--n_games 3", "Did you mean --n-games"),
     ("--preset fats", "Did you mean fast"),
+    ("--preset fast --pooling", "pooling and profiles exclude"),
     ("--env Pnog", "Pong"),
     ("--agent ppo", "agent must be"),
     ("--agent nowhere:Agent", "cannot be imported"),
@@ -151,6 +153,22 @@ def test_bfloat16_only_where_the_hardware_has_it(has_it, capability, expected, m
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
     assert hardware.choose_precision("auto", torch.device("cpu")) == getattr(torch, expected)
     assert hardware.choose_precision("auto", torch.device("mps")) == torch.float32
+
+
+@pytest.mark.parametrize(
+    ("flags", "precision", "threads"),
+    [
+        ("", "bfloat16", 4),
+        ("--preset fast", "float32", 1),
+        ("--env CartPole-v1", "float32", 1),
+        ("--preset fast --precision bfloat16 --threads 3", "bfloat16", 3),
+    ],
+)
+def test_small_networks_take_one_thread_and_float32(flags, precision, threads, monkeypatch):
+    monkeypatch.setattr(hardware, "has_bfloat16", lambda device: True)
+    monkeypatch.setattr(hardware, "usable_cores", lambda: 4)
+    machine = describe_machine(settings_for("--device", "cpu", *flags.split()))
+    assert (machine["precision"], machine["threads"]) == (precision, threads)
 
 
 @pytest.mark.parametrize(

@@ -176,7 +176,7 @@ def test_beta_rises_to_one_and_stays():
 NOTHING_ADDED = {
     **{"n_envs": 1, "n_step": 1, "gamma": 0.99, "final_lr_ratio": 1, "weight_decay": 0},
     **{"averaging": 0, "kaiming": False, "layer_norm": False, "centre_frames": False},
-    **{"pixel_scale": 1, "still_scale": 1, "pooling": False, "max_shift": 0},
+    **{"pixel_scale": 1, "still_scale": 1, "pooling": False, "profiles": False, "max_shift": 0},
     **{"life_ends_return": False, "aggregation": "mean", "channels": (32, 64, 64)},
 }
 ORIGINAL = NOTHING_ADDED | {

@@ -73,12 +73,17 @@ def train_and_evaluate(
     threading.Thread(target=stop_with, args=(parent,), daemon=True).start()
     settings = Settings(**{"agent": namespace.get("agent")} | values, chosen=frozenset({"env"}))
     wait_for_lock(Path(values["checkpoint_dir"]))  # a killed worker's run may still be saving
-    model = train(settings) / LATEST_FILE
-    scores = replay(replace(settings, checkpoint_dir=model))
+    evaluate_final_weights(settings, train(settings), replay)
 
+
+def evaluate_final_weights(
+    settings: Settings, folder: Path, replay: Callable[[Settings], list[float]]
+) -> None:
     from dueling.models import read_model  # loads PyTorch, which a Ray worker does not need
 
-    write_evaluation(settings, model.parent, read_model(model)[0].steps, scores)
+    model = folder / LATEST_FILE
+    scores = replay(replace(settings, checkpoint_dir=model))
+    write_evaluation(settings, folder, read_model(model)[0].steps, scores)
 
 
 def stop_with(parent: int) -> None:
