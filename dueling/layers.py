@@ -139,4 +139,4 @@ class Profiles(nn.Module):
 @cache
 def moment_weights(places: int) -> Array:
     """Two rows: one for a mean, and one for a mean that counts the first half against the last."""
-    return np.stack([np.ones(places), np.linspace(-1, 1, places)]) * 3 / places
+    return np.stack([np.full(places, 3 / places), np.linspace(-3, 3, places) / places])

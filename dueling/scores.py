@@ -49,7 +49,7 @@ def has_reached(scores: Sequence[float], target: float, window: int) -> bool:
 def first_to_reach(games: Sequence[Game], target: float, window: int) -> Game | None:
     scores = [game.score for game in games]
     near = running_mean(np.array(scores), window) >= target - 1e-6  # totals round differently
-    for index in np.flatnonzero(near):
+    for index in map(int, np.flatnonzero(near)):
         if has_reached(scores[max(index + 1 - window, 0) : index + 1], target, window):
             return games[index]
     return None

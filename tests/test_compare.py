@@ -162,7 +162,7 @@ def test_failed_runs_are_reported_then_resumed_and_equal_runs_made_alone(trap, c
     assert snapshot(theirs) == finished
     assert "FAILED" not in Path("c/report.md").read_text("utf-8")
     alone = train(None, *SMALL, "--agent", "mine:Mine")
-    assert (alone.name, outcome(alone)) == (mine.name, outcome(mine))
+    assert (f"{alone.name}-device-cpu", outcome(alone)) == (mine.name, outcome(mine))
     model = alone / "latest.safetensors"
     scores = main.replay(settings_for(*SMALL, "--agent", "mine:Mine", "--checkpoint-dir", model))
     assert json.loads((mine / "evaluation.json").read_bytes())["scores"] == scores
