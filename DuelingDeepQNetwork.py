@@ -116,7 +116,7 @@ class DuelingDeepQNetwork(nn.Module):
     def prepare(self, states: States, shift: tuple[int, int] = (0, 0)) -> States:
         """Centre and shift frames, and lay them out for the torso. Prepared frames pass through."""
         if isinstance(states, SparseImages):
-            return states._replace(dtype=self.centre.dtype)
+            return states
         if self.sees_pixels and states.shape[1:] == self.input_shape:
             return centred_patches(states, self.centre, shift)
         return states.to(self.centre.dtype)

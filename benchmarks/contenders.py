@@ -18,6 +18,7 @@ import torch
 from dueling.hardware import default_threads
 
 gym.register_envs(ale_py)
+ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
 
 EPSILON, LEARNING_RATE, BATCH, WARMUP, HIDDEN = 0.01, 1e-4, 32, 400, [64, 64]
 

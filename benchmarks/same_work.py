@@ -24,18 +24,19 @@ def warmed_up(name: str, work: Work, setup: Setup) -> Advance:
     return advance
 
 
-def steps_per_second(name: str, work: Work, setup: Setup) -> float:
+def steps_per_second(name: str, work: Work, setup: Setup, seconds: float = SECONDS) -> float:
     torch.set_num_threads(setup.threads)
     advance, steps = warmed_up(name, work, setup), 0
     start = time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < SECONDS:
+    while (elapsed := time.perf_counter() - start) < seconds:
         advance(CHUNK)
         steps += CHUNK
     return steps / elapsed
 
 
 def best_setup(name: str, work: Work) -> Setup:
-    return max(setups(name), key=partial(steps_per_second, name, work))
+    """Each is tried twice, since a shared machine has slow spells."""
+    return max(2 * setups(name), key=partial(steps_per_second, name, work, seconds=1.5))
 
 
 def race(env: str, goal: float) -> float:

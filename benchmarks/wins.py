@@ -22,7 +22,7 @@ from dueling.interfaces import Step
 from dueling.run import Run
 from dueling.scores import first_to_reach, has_reached, read_scores
 
-PONG, WIN, WINDOW, MOST_STEPS = "PongNoFrameskip-v4", 18, 30, 300_000
+PONG, WIN, WINDOW, MOST_STEPS = "PongNoFrameskip-v4", 18, 30, 250_000
 GOALS = {"fast": 20_000, "default": 50_000}  # in peer steps
 SEEDS = {"fast": (5, 6, 7, 9, 10), "default": (1, 12, 13)}  # none was used in tuning
 EARLY_STEPS, EARLY_FILE = 100_000, "early.safetensors"

@@ -1,7 +1,8 @@
 """Convolve only where a frame differs from the background. The result is the same.
 
 Most of a frame is background, and a window that sees nothing else gives the same output in every
-frame. On a CPU it pays to compute that output once. Busy frames take the ordinary path.
+frame. On a CPU it pays to compute that output once. Busy frames take the ordinary path, and so
+does bfloat16, whose hardware makes up for the waste.
 """
 
 from functools import reduce
@@ -17,8 +18,7 @@ from dueling.interfaces import Array
 from dueling.layers import PatchConv2d, Profiles, to_patches
 
 # With a larger share of its input active, an ordinary convolution is faster.
-BUSIEST_FRAMES = 0.25
-BUSIEST = {torch.float32: 0.45, torch.bfloat16: 0.05}
+BUSIEST_FRAMES, BUSIEST = 0.25, 0.45
 FEWEST = 16  # fewer uncentred states do not repay convolving their background
 
 
@@ -26,8 +26,7 @@ class SparseImages(NamedTuple):
     """A batch of images that are all alike in their inactive pixels."""
 
     active: Array  # (B, H, W)
-    rows: Tensor  # pixels by channels, in float32: first the background's, then the active ones
-    dtype: torch.dtype  # of the dense form
+    rows: Tensor  # pixels by channels: first the background's, then the active ones
     blank: bool  # the background is one pixel repeated, as in centred frames, and takes one row
 
     def row_numbers(self) -> Array:
@@ -41,7 +40,7 @@ class SparseImages(NamedTuple):
 
     def to_dense(self) -> Tensor:
         pixels = self.rows.index_select(0, torch.from_numpy(self.row_numbers()[1:].ravel()))
-        return pixels.to(self.dtype).view(*self.active.shape, -1).permute(0, 3, 1, 2)
+        return pixels.view(*self.active.shape, -1).permute(0, 3, 1, 2)
 
     def convolve(self, kernel: Tensor, bias: Tensor | None, stride: int) -> "SparseImages":
         size, (_, height, width) = kernel.shape[-1], self.active.shape
@@ -54,10 +53,9 @@ class SparseImages(NamedTuple):
         corners = (image * height + y * stride) * width + x * stride
         window = (np.arange(size)[:, None] * width + np.arange(size)).ravel()
         sources = torch.from_numpy(self.row_numbers().take(corners[:, None] + window).ravel())
-        weights = kernel.permute(0, 2, 3, 1).flatten(1).float()
+        weights = kernel.permute(0, 2, 3, 1).flatten(1)
         inputs = self.rows.index_select(0, sources).view(-1, weights.shape[1])
-        outputs = F.linear(inputs, weights, None if bias is None else bias.float())
-        return self._replace(active=active, rows=outputs)
+        return self._replace(active=active, rows=F.linear(inputs, weights, bias))
 
     def sums(self) -> list[Tensor]:
         """Of each row, (B, H, C), and of each column, (B, W, C). The background must be blank."""
@@ -68,7 +66,7 @@ class SparseImages(NamedTuple):
         for line, lines, length in ((y, height, width), (x, width, height)):
             empty = (length * background).expand(batch * lines, -1)
             totals = empty.index_add(0, torch.from_numpy(image * lines + line), changes)
-            sums.append(totals.to(self.dtype).view(batch, lines, -1))
+            sums.append(totals.view(batch, lines, -1))
         return sums
 
 
@@ -93,7 +91,7 @@ def centred_patches(frames: Tensor, centre: Tensor, shift: tuple[int, int]) -> S
     """`to_patches(frames - centre)`, rolled by `shift`, in the sparse form where that pays."""
     if any(shift):
         frames, centre = frames.roll(shift, (-2, -1)), centre.roll(shift, (-2, -1))
-    if frames.device.type == "cpu" and frames.dtype == torch.uint8:
+    if (frames.device.type, frames.dtype, centre.dtype) == ("cpu", torch.uint8, torch.float32):
         sparse = sparse_patches(frames, centre)
         if sparse is not None:
             return sparse
@@ -119,9 +117,9 @@ def sparse_patches(frames: Tensor, centre: Tensor) -> SparseImages | None:
     places = torch.from_numpy(y * active.shape[2] + x)
     rows = torch.from_numpy(patches).flatten(1).float().sub_(centres.index_select(0, places))
     if blank:
-        return SparseImages(active, F.pad(rows, (0, 0, 1, 0)), centre.dtype, blank)
+        return SparseImages(active, F.pad(rows, (0, 0, 1, 0)), blank)
     rows = torch.cat([as_rows(background) - centres, rows])
-    return SparseImages(active, rows, centre.dtype, blank)
+    return SparseImages(active, rows, blank)
 
 
 def as_rows(state: Tensor) -> Tensor:
@@ -154,7 +152,7 @@ def sparse_forward(layer: nn.Module, images: SparseImages) -> States:
             return images._replace(rows=layer(images.rows))
         if type(layer) is PatchConv2d:
             return images.convolve(layer.patch_kernel(), layer.bias, stride=1)
-        if type(layer) is nn.Conv2d and images.active.mean() <= BUSIEST.get(images.dtype, 0):
+        if type(layer) is nn.Conv2d and images.active.mean() <= BUSIEST:
             plain = (layer.padding, layer.dilation, layer.groups) == ((0, 0), (1, 1), 1)
             if plain and len(set(layer.kernel_size)) == len(set(layer.stride)) == 1:
                 return images.convolve(layer.weight, layer.bias, layer.stride[0])

@@ -67,7 +67,9 @@ def test_fast_network_and_its_gradients_match_a_plain_one(
     frames, mix = torch.randint(256, (5, 4, 84, 84), dtype=torch.uint8), torch.randn(5, 6)
     frames = frames.where(torch.rand(frames.shape) < changed, background)
     place(network, CPU, dtype)
-    assert isinstance(network.prepare(frames), SparseImages) == (changed < 1)
+    assert isinstance(network.prepare(frames), SparseImages) == (
+        changed < 1 and dtype != torch.bfloat16
+    )
 
     fast, plain = network(frames), plain_q_values(weights, frames)
     (fast * mix).sum().backward()
@@ -115,7 +117,7 @@ def test_profiles_and_their_gradients_match_plain_convolutions(changed, centred)
 
 def test_sparse_sums_count_the_background():
     images = SparseImages(
-        np.array([[[0, 1, 0], [0, 0, 0]]], bool), torch.tensor([[1.0], [5]]), torch.float32, True
+        np.array([[[0, 1, 0], [0, 0, 0]]], bool), torch.tensor([[1.0], [5]]), True
     )
     assert [sums.flatten().tolist() for sums in images.sums()] == [[7, 3], [2, 6, 2]]
 
