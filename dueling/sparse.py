@@ -19,7 +19,7 @@ from dueling.layers import PatchConv2d, Profiles, to_patches
 
 # With a larger share of its input active, an ordinary convolution is faster.
 BUSIEST_FRAMES, BUSIEST = 0.25, 0.45
-FEWEST = 16  # fewer uncentred states do not repay convolving their background
+FEWEST, FEWEST_UNCENTRED = 4, 16  # fewer states do not repay the bookkeeping
 
 
 class SparseImages(NamedTuple):
@@ -101,9 +101,9 @@ def centred_patches(frames: Tensor, centre: Tensor, shift: tuple[int, int]) -> S
 def sparse_patches(frames: Tensor, centre: Tensor) -> SparseImages | None:
     background = centre.byte()[None]
     blank = bool(background.numpy().any()) and torch.equal(background[0], centre)
+    if len(frames) < (FEWEST if blank else FEWEST_UNCENTRED):
+        return None
     if not blank:  # not centred: take the median of three states
-        if len(frames) < FEWEST:
-            return None
         a, b, c = frames[:3, None]
         background = a.clamp(b.minimum(c), b.maximum(c))
     words = to_words(frames)

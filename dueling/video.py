@@ -33,7 +33,7 @@ def video_file(path: Path, first_screen: Array, steps_per_second: float) -> Iter
     import imageio_ffmpeg
 
     is_gif = path.suffix.lower() == ".gif"
-    side = 0 if is_gif else 840
+    side = 0 if is_gif else 420  # H.264 keeps one colour for each 2×2 pixels
     gif = {"codec": "gif", "pix_fmt_out": "pal8", "output_params": ["-vf", GIF_FILTER]}
     mp4 = {"codec": "libx264", "output_params": ["-preset", "veryfast", "-vf", EVEN_SIDES]}
     with replacing(path.absolute()) as draft:  # ffmpeg would take "-a.mp4" for a flag

@@ -54,7 +54,7 @@ def plain_q_values(weights, frames):
 def test_fast_network_and_its_gradients_match_a_plain_one(
     dtype, q_error, gradient_error, changed, centred, monkeypatch
 ):
-    monkeypatch.setattr("dueling.sparse.FEWEST", 3)
+    monkeypatch.setattr("dueling.sparse.FEWEST_UNCENTRED", 3)
     torch.manual_seed(0)
     network = DuelingDeepQNetwork((4, 84, 84), 6, layer_norm=True, pixel_scale=4, still_scale=0.25)
     background = torch.randint(256, (84, 84), dtype=torch.uint8)

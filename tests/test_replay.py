@@ -126,7 +126,7 @@ def test_cut_off_and_foreign_files_get_their_own_messages(trained):
             load_model(path, DuelingDeepQNetwork)
 
 
-@pytest.mark.parametrize(("name", "size"), [("-a %d é.mp4", (640, 840)), ("new/a.GIF", (160, 210))])
+@pytest.mark.parametrize(("name", "size"), [("-a %d é.mp4", (320, 420)), ("new/a.GIF", (160, 210))])
 def test_the_video_holds_the_first_game(trained, name, size):
     replay("--checkpoint-dir", trained, f"--video={name}", "--eval-games", 2)
     details, *frames = imageio_ffmpeg.read_frames(str(Path(name).absolute()))
