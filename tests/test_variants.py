@@ -102,6 +102,17 @@ def test_rmsprops_first_step(optimizer, share):
     assert weight.item() == pytest.approx(-0.1 / share**0.5, rel=1e-4)
 
 
+@pytest.mark.parametrize("optimizer", ["adam", "rmsprop", "centred-rmsprop"])
+def test_a_dead_units_averages_never_become_subnormal(optimizer):
+    agent = agent_for(Chain(1), optimizer=optimizer)
+    weight = agent.network.value.bias
+    for gradient in [1e-17] + [0.0] * 1_200:
+        weight.grad = torch.tensor([gradient])
+        agent.optimizer.step()
+        for average in agent.optimizer.state[weight].values():
+            assert not 0 < average.abs() < torch.finfo().tiny
+
+
 @pytest.mark.parametrize("decay_heads", [True, False])
 def test_weight_decay_may_spare_the_heads(decay_heads):
     agent = agent_for(Chain(1), learning_rate=0.1, weight_decay=2, decay_heads=decay_heads)
