@@ -1,7 +1,7 @@
 """Make the published runs that results/ lacks: `python -m experiments.runs [PATTERN ...]`.
 
-A pattern such as `banana/*` picks runs by their folder under results/. Each trains under runs/, so
-it continues if stopped, and then its settings and scores are copied to results/.
+A pattern such as `banana/*` picks runs by their folder under results/. They train as in `compare`,
+one to a core, and continue if stopped. Then their settings and scores are copied to results/.
 """
 
 import sys
@@ -11,6 +11,11 @@ from pathlib import Path
 
 import main
 from dueling.cli import read_settings
+from dueling.compare.command import follow
+from dueling.compare.machines import run_here
+from dueling.compare.outcomes import is_finished
+from dueling.compare.plan import Job, Request, list_jobs
+from experiments.studies import STUDIES
 from results.ship import RESULTS, ship
 
 SEEDS = range(1, 6)
@@ -32,21 +37,35 @@ RUNS = {
         for shape, seed in product(SHAPES, SHAPE_SEEDS)
     },
     **{f"banana/default-{seed}": f"--env Banana --seed {seed}" for seed in SEEDS},
-    "banana/pixels-1": "--env BananaPixels --preset fast --seed 1",
+    "banana/pixels-1": "--env BananaPixels --preset fast --target-score 10 --max-steps 5e5",
     **{f"classic/{env}-{s}": f"--env {env} --seed {s}" for env, s in product(CLASSICS, SEEDS)},
     "presets/original": "--preset original --agent dqn --max-steps 30000",
     "presets/paper": "--preset paper --max-steps 30000",
     "presets/paper-prioritized": "--preset paper-prioritized --max-steps 30000",
+    "boxing-fast-seed5": "--env Boxing --preset fast --seed 5 --target-score 12.1 --max-steps 5e5",
+    **{f"{name}/{run}": flags for name, study in STUDIES.items() for run, flags in study.runs()},
 }
 
 
-def make(name: str) -> None:
-    flags = [*RUNS[name].split(), "--threads", "1", "--checkpoint-dir", str(Path("runs", name))]
-    ship(main.train(read_settings({}, flags)), RESULTS / name, model=None)
+def plan(flags: str) -> Job:
+    settings = read_settings({"threads": 1}, flags.split())
+    return list_jobs(Request([({}, settings)], Path("runs", "published"), None), vars(main))[0]
+
+
+def make(runs: dict[str, str], results: Path) -> None:
+    jobs = {name: plan(flags) for name, flags in runs.items() if not (results / name).exists()}
+    left = {job.folder: job for job in jobs.values() if not is_finished(job.settings, job.folder)}
+    try:
+        if left:  # by folder, so that two studies share the runs that they have in common
+            with run_here(list(left.values()), vars(main)) as futures:
+                if failures := follow(futures):
+                    sys.exit(f"{len(failures)} of {len(left)} runs failed.")
+    finally:
+        for name, job in jobs.items():
+            if is_finished(job.settings, job.folder):
+                ship(job.folder, results / name, model=None)
 
 
 if __name__ == "__main__":
-    for name in RUNS:
-        wanted = any(fnmatch(name, pattern) for pattern in sys.argv[1:] or ["*"])
-        if wanted and not (RESULTS / name).exists():
-            make(name)
+    patterns = sys.argv[1:] or ["*"]
+    make({n: flags for n, flags in RUNS.items() if any(fnmatch(n, p) for p in patterns)}, RESULTS)

@@ -4,6 +4,7 @@ import argparse
 import shutil
 from pathlib import Path
 
+from dueling.compare.outcomes import EVALUATION_FILE
 from dueling.folders import BEST_FILE, DIAGNOSTICS_FILE, SETTINGS_FILE
 from dueling.models import load_model, save_model
 from dueling.scores import SCORES_FILE
@@ -16,6 +17,8 @@ def ship(run: Path, folder: Path, model: str | None = BEST_FILE) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name in (SETTINGS_FILE, SCORES_FILE):
         shutil.copyfile(run / name, folder / name)
+    if (run / EVALUATION_FILE).exists():
+        shutil.copyfile(run / EVALUATION_FILE, folder / EVALUATION_FILE)
     if model:
         if (run / DIAGNOSTICS_FILE).exists():
             shutil.copyfile(run / DIAGNOSTICS_FILE, folder / DIAGNOSTICS_FILE)

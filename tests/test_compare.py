@@ -20,6 +20,7 @@ from dueling.compare import machines
 from dueling.compare.command import compare
 from dueling.compare.plan import list_jobs, read_request
 from dueling.errors import RunError, UsageError
+from experiments import runs
 
 SMALL = (*TINY, "--env", "CartPole-v1", "--max-steps", "200", "--eval-games", "2")
 MINE = """
@@ -210,6 +211,18 @@ def test_on_ray_a_killed_workers_run_resumes_and_equals_the_run_alone(trap, ray_
     (folder,) = Path("c").glob("cartpole-*")
     assert "Continuing from step 100" in (folder / "log.txt").read_text("utf-8")
     assert outcome(folder) == outcome(train("alone", *SMALL, "--agent", "mine:Mine"))
+    compare(vars(main), ["undisturbed" if flag == "c" else flag for flag in flags])
+    for name in ("report.md", "games.csv", "overall.csv", "by-steps.png"):
+        assert Path("c", name).read_bytes() == Path("undisturbed", name).read_bytes()
+
+
+def test_published_runs_are_valid_and_those_in_common_are_made_once():
+    for flags in runs.RUNS.values():
+        settings_for(*flags.split())
+    runs.make(dict.fromkeys(("a/1", "b/1"), " ".join(map(str, SMALL))), Path("results"))
+    (folder,) = Path("runs", "published").iterdir()
+    for name in ("a/1/scores.csv", "b/1/scores.csv", "b/1/evaluation.json"):
+        assert Path("results", name).read_bytes() == (folder / Path(name).name).read_bytes()
 
 
 def test_help_answers_without_pytorch():
