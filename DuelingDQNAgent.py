@@ -12,9 +12,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dueling.errors import RunError
-from dueling.hardware import choose_device, choose_precision, is_small, keep_freed_memory
+from dueling.graphs import Graphs
+from dueling.hardware import choose_device, choose_precision, is_small, keep_freed_memory, upload
 from dueling.interfaces import Array, Batch, State, Step
-from dueling.optimizers import choose_optimizer
+from dueling.optimizers import choose_optimizer, set_learning_rate
 from dueling.precision import MasterWeights, place
 from dueling.presets import preset_values
 from dueling.seeds import Stream, derive_seed
@@ -80,6 +81,9 @@ class DuelingDQNAgent:
         self.masters = MasterWeights(self.network)
         self.optimizer = self.make_optimizer()
         self.total_loss = torch.zeros((), device=self.device)
+        # A CUDA graph would freeze the random shifts, or whatever a subclass does in Python.
+        ours = type(self).__module__ in ("DuelingDQNAgent", "DuelingDDQNAgent")
+        self.graphs = Graphs(self.device.type == "cuda" and ours and not settings.max_shift)
 
     def make_optimizer(self) -> torch.optim.Optimizer:
         """AdamW by default. One of your own must work on `self.masters.weights`."""
@@ -102,7 +106,7 @@ class DuelingDQNAgent:
         random_actions = self.rng.integers(self.n_actions, size=len(states))
         if explore.all():
             return random_actions
-        q_values = self.player(torch.from_numpy(states).to(self.device)).cpu().numpy()
+        q_values = self.graphs.call(self.player, upload(states, self.device)).cpu().numpy()
         return np.where(explore, random_actions, q_values.argmax(axis=1))
 
     def store(self, step: Step) -> None:
@@ -130,8 +134,8 @@ class DuelingDQNAgent:
             if self.updates % settings.replace_count == 0:
                 self.replace_target()
             progress = min(step / settings.lr_decay_steps, 1.0)
-            for group in self.optimizer.param_groups:
-                group["lr"] = settings.learning_rate * settings.final_lr_ratio**progress
+            rate = settings.learning_rate * settings.final_lr_ratio**progress
+            set_learning_rate(self.optimizer, rate)
             self.update(self.memory.sample(settings.batch_size))
             self.updates += 1
 
@@ -142,7 +146,11 @@ class DuelingDQNAgent:
             self.target_network.load_state_dict(self.player.state_dict())
 
     def update(self, batch: Batch) -> None:
-        """One gradient step."""
+        errors = self.graphs.call(self.gradient_step, batch)
+        self.memory.note_errors(batch.slots, errors)
+
+    def gradient_step(self, batch: Batch) -> Tensor:
+        """Returns the TD errors. On CUDA, most calls replay its kernels and skip its Python."""
         errors = self.td_errors(batch)
         loss = (batch.weights * self.losses(errors)).mean()
         self.masters.backward(loss, self.settings.max_grad_norm)
@@ -150,8 +158,8 @@ class DuelingDQNAgent:
         self.masters.copy_to_network()
         if self.settings.averaging:
             self.masters.blend_into(self.player, 1 - self.settings.averaging)
-        self.memory.note_errors(batch.slots, errors)
         self.total_loss += loss.detach()
+        return errors.detach()
 
     def losses(self, errors: Tensor) -> Tensor:
         if self.settings.loss == "squared":
@@ -215,3 +223,4 @@ class DuelingDQNAgent:
         moments = copy.deepcopy(state["optimizer"])  # or Adam would share them with their source
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         self.memory.set_state(state["memory"])
+        self.graphs.forget()

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import DTypeLike
 
-from dueling.hardware import allocate_memory
+from dueling.hardware import allocate_memory, upload, write_rows
 from dueling.interfaces import Array, Batch, State, Step
 from dueling.priorities import PRIORITIES
 
@@ -44,7 +44,7 @@ class ExperienceReplayMemory:
         ring_length = max(math.ceil(memory_size / n_envs), 2) + self.stack
         self.n_slots = self.blank = ring_length * n_envs
         frame_size = math.prod(state_shape) // self.stack
-        self.frames = allocate_memory(self.n_slots + 1, frame_size, dtype)
+        self.frames = allocate_memory(self.n_slots + 1, frame_size, dtype, self.device)
         self.frames[self.blank] = 0
         self.actions = np.zeros(self.n_slots, np.int64)
         self.rewards = np.zeros(self.n_slots, np.float32)
@@ -121,14 +121,14 @@ class ExperienceReplayMemory:
         both = self._stacks(np.concatenate([slots, self._shift(slots, length)]))
         states, next_states = both.to(self.device).chunk(2)
         actions, returns, discounts, weights = (
-            torch.from_numpy(column).to(self.device)
+            upload(column, self.device)
             for column in (self.actions[slots], returns, discounts, self._weights(slots))
         )
         return Batch(states, actions, returns, discounts, next_states, weights, slots)
 
     def sample_frames(self) -> torch.Tensor:
         """Enough single frames, or vectors, to tell what is usual. Each is one flat row."""
-        return self.frames[self.draw(501)]
+        return self.frames[self.draw(501)].cpu()
 
     def _shift(self, slots: Array, distance: Array | int) -> Array:
         return np.asarray((slots + distance * self.n_envs) % self.n_slots)
@@ -137,12 +137,12 @@ class ExperienceReplayMemory:
         age = np.arange(self.stack)[::-1]
         in_same_game = age <= self.history[slots, None]
         sources = np.where(in_same_game, self._shift(slots[:, None], -age), self.blank)
-        frames = self.frames.index_select(0, torch.from_numpy(sources.ravel()))
+        frames = self.frames.index_select(0, upload(sources.ravel(), self.frames.device))
         return frames.view(-1, *self.state_shape)
 
     def _write_frames(self, slots: Array, states: Array, history: Array | int) -> None:
         newest = states.reshape(len(slots), self.stack, -1)[:, -1]
-        self.frames.numpy()[slots] = newest
+        write_rows(self.frames, slots, newest)
         self.history[slots] = history
         self.changed_at[slots] = self.n_stored
         self.n_used = max(self.n_used, int(slots.max()) + 1)
@@ -211,8 +211,8 @@ class PrioritizedMemory(ExperienceReplayMemory):
         return np.asarray(weights / weights.mean())  # keeps the learning rate's meaning
 
     def note_errors(self, slots: Array, errors: torch.Tensor) -> None:
-        finite = errors.detach().abs().nan_to_num(0, 0)  # the agent reports divergence
-        self.priorities.update(slots, finite.cpu().numpy(), self.complete)
+        finite = errors.detach().cpu().abs().nan_to_num(0, 0)  # the agent reports divergence
+        self.priorities.update(slots, finite.numpy(), self.complete)
 
     def get_state(self) -> State:
         return super().get_state() | self.priorities.get_state()

@@ -26,6 +26,7 @@ EPSILON, LEARNING_RATE, BATCH, WARMUP, HIDDEN = 0.01, 1e-4, 32, 400, [64, 64]
 class Work(NamedTuple):
     env: str
     double: bool = False
+    device: str = "cpu"
     n_envs: int = 4  # and steps for each update
     n_step: int = 1
     replace_count: int = 250
@@ -74,7 +75,7 @@ def ours(work: Work, setup: Setup) -> Advance:
         "memory_size": work.memory_size,
     }
     agent = (DuelingDDQNAgent if work.double else DuelingDQNAgent)(
-        env.single_observation_space, env.single_action_space, device="cpu", **learning
+        env.single_observation_space, env.single_action_space, device=work.device, **learning
     )
 
     def advance(steps: int) -> None:
@@ -110,7 +111,7 @@ def stable_baselines3(work: Work, setup: Setup) -> Advance:
         exploration_initial_eps=EPSILON,
         exploration_final_eps=EPSILON,
         policy_kwargs={"net_arch": [] if work.is_atari else HIDDEN},
-        device="cpu",
+        device=work.device,
     )
     return partial(model.learn, reset_num_timesteps=False)
 
@@ -135,7 +136,7 @@ class Tianshou:
             network = Net(state_shape=shape, action_shape=actions.n, hidden_sizes=HIDDEN)
             storage = {}
         self.policy = DiscreteQLearningPolicy(
-            model=network, action_space=actions, eps_training=EPSILON
+            model=network.to(work.device), action_space=actions, eps_training=EPSILON
         )
         self.policy.is_within_training_step = True
         self.algorithm = DQN(

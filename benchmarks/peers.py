@@ -16,7 +16,7 @@ import torch
 
 from benchmarks import same_work, wins
 from dueling import __version__
-from dueling.hardware import has_bfloat16, usable_cores
+from dueling.hardware import choose_device, has_bfloat16, usable_cores
 from dueling.process import processor_name
 
 LIBRARIES = ("stable-baselines3", "tianshou", "torch", "gymnasium", "ale-py")
@@ -43,8 +43,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--env", help="race on this one alone, such as EnduroNoFrameskip-v4")
     parser.add_argument("--wins", action="store_true", help="also time wins at Pong")
+    parser.add_argument("--cuda", action="store_true", help="race on the GPU instead")
     flags = parser.parse_args()
     describe_machine()
+    if flags.cuda:
+        print(processor_name(choose_device("cuda")))
+        same_work.race(flags.env or wins.PONG, goal=5, device="cuda")
+        if flags.wins:
+            wins.time_wins_on_cuda()
+        return
     goal = 3.5 if has_bfloat16(torch.device("cpu")) else 2
     if flags.env:
         same_work.race(flags.env, goal if "NoFrameskip" in flags.env else 3)

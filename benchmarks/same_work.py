@@ -39,7 +39,7 @@ def best_setup(name: str, work: Work) -> Setup:
     return max(2 * setups(name), key=partial(steps_per_second, name, work, seconds=1.5))
 
 
-def race(env: str, goal: float) -> float:
+def race(env: str, goal: float, device: str = "cpu") -> float:
     """Prints the table. Returns the seconds of a peer step."""
     entries = [(name, False) for name in CONTENDERS] + [(OURS, True), ("tianshou", True)]
     rates = defaultdict(list)
@@ -48,10 +48,10 @@ def race(env: str, goal: float) -> float:
             name: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn")))
             for name in CONTENDERS
         }
-
-        best = {name: pools[name].submit(best_setup, name, Work(env)).result() for name in pools}
+        work = Work(env, device=device)
+        best = {name: pools[name].submit(best_setup, name, work).result() for name in pools}
         for _, (name, double) in product(range(ROUNDS), entries):
-            rate = pools[name].submit(steps_per_second, name, Work(env, double), best[name])
+            rate = pools[name].submit(steps_per_second, name, Work(env, double, device), best[name])
             rates[double, name].append(rate.result())
         for pool in pools.values():
             pool.submit(end_children).result()

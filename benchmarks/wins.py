@@ -44,12 +44,12 @@ def train(flags: list[str]) -> None:
         main.train(read_settings({}, flags))
 
 
-def time_win(preset: str, seed: int) -> tuple[float, float]:
+def time_win(preset: str, seed: int, device: str = "cpu") -> tuple[float, float]:
     """The seconds to a win, and the score of step 100,000 in ten fresh games."""
-    folder = Path("runs", "wins", f"{preset}-{seed}")
+    folder = Path("runs", "wins", f"{preset}-{device}-{seed}")
     shutil.rmtree(folder, ignore_errors=True)
     flags = f"--preset {preset} --seed {seed} --target-score {WIN} --max-steps {MOST_STEPS}"
-    arguments = [*flags.split(), "--device", "cpu", "--checkpoint-dir", str(folder)]
+    arguments = [*flags.split(), "--device", device, "--checkpoint-dir", str(folder)]
     start = time.monotonic()
     command = [sys.executable, "-m", "benchmarks.wins", *arguments]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
@@ -71,6 +71,11 @@ def time_wins(preset: str, peer_step: float) -> float:
     print(f"{preset}: the median is {seconds:.0f} s, or {in_steps}")
     print(f"{preset}: the mean score at step {EARLY_STEPS:,} is {fmean(scores):.1f}")
     return seconds
+
+
+def time_wins_on_cuda() -> None:
+    times = [time_win("default", seed, "cuda")[0] for seed in SEEDS["default"]]
+    print(f"default: the median is {median(times):.0f} s (goal on an H100: 30 s)")
 
 
 def race_tianshou(our_seconds: float) -> None:

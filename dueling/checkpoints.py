@@ -78,7 +78,7 @@ class Checkpoints:
             with self.reading(), zstandard.open(self._path(piece)) as file:
                 saved = load(file.read(largest))
                 for name, column in columns.items():
-                    column[saved["index"]] = saved[name]
+                    column[saved["index"]] = saved[name].to(column.device)
 
     @contextmanager
     def reading(self) -> Iterator[None]:

@@ -10,11 +10,13 @@ import torch
 from numpy.typing import DTypeLike
 
 from dueling.errors import UsageError
+from dueling.interfaces import Array
 
 CGROUP = Path("/sys/fs/cgroup")
 MOST_THREADS = 8  # batches this small do not keep more busy
 BOOKKEEPING_BYTES = 35  # what the replay memory keeps beside each frame, at most: with a rank
 HEADROOM_BYTES = 2**29  # for the networks, the optimizer and checkpoints
+RUNS_PER_GPU = 4  # one run of so small a network leaves a GPU mostly idle
 
 
 def gpus() -> list[str]:
@@ -78,11 +80,15 @@ def free_ram() -> int:
     return free
 
 
-def allocate_memory(n_frames: int, frame_size: int, dtype: DTypeLike) -> torch.Tensor:
-    """Room in RAM for the replay memory's frames, whatever the device."""
+def allocate_memory(
+    n_frames: int, frame_size: int, dtype: DTypeLike, device: torch.device
+) -> torch.Tensor:
+    """Room for the replay memory's frames: on a CUDA device that has plenty, or else in RAM."""
     like = torch.from_numpy(np.empty(0, dtype))
     bytes_each = frame_size * like.element_size() + BOOKKEEPING_BYTES
     need = n_frames * bytes_each
+    if device.type == "cuda" and (RUNS_PER_GPU + 1) * need < torch.cuda.mem_get_info(device)[0]:
+        return like.new_empty((n_frames, frame_size), device=device)
     room = max(free_ram() - HEADROOM_BYTES, 0)
     if need > room:
         fits = int(float(f"{0.9 * room / bytes_each:.2g}"))
@@ -91,6 +97,18 @@ def allocate_memory(n_frames: int, frame_size: int, dtype: DTypeLike) -> torch.T
             f"A memory_size of {fits} would fit."
         )
     return like.new_empty((n_frames, frame_size))
+
+
+def upload(array: Array, device: torch.device) -> torch.Tensor:
+    """CUDA takes its own copy of the array at once, so there is no need to wait for it."""
+    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
+
+
+def write_rows(table: torch.Tensor, rows: Array, values: Array) -> None:
+    if table.is_cpu:
+        table.numpy()[rows] = values  # many times faster than PyTorch's indexing
+    else:
+        table[upload(rows, table.device)] = upload(values, table.device).to(table.dtype)
 
 
 def keep_freed_memory() -> None:

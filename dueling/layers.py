@@ -7,8 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dueling.interfaces import Array
-
 
 def to_patches(frames: Tensor) -> Tensor:
     """Make each 4×4 patch of a stack of frames one pixel: (B, S, H, W) → (B, 16 S, H/4, W/4).
@@ -132,11 +130,13 @@ class Profiles(nn.Module):
             padded = F.pad(profile / 2, (0, 0, margin, margin)).flatten(1)
             windows = padded.unfold(1, self.SIZE * channels, self.STRIDE * channels)
             found = kernel(windows.contiguous()).relu_()
-            moments.append(found.new_tensor(moment_weights(found.shape[1])) @ found)
+            moments.append(moment_weights(found.shape[1], found.device, found.dtype) @ found)
         return torch.cat(moments, dim=2).flatten(1)
 
 
 @cache
-def moment_weights(places: int) -> Array:
+def moment_weights(places: int, device: torch.device, dtype: torch.dtype) -> Tensor:
     """Two rows: one for a mean, and one for a mean that counts the first half against the last."""
-    return np.stack([np.full(places, 3 / places), np.linspace(-3, 3, places) / places])
+    rows = np.stack([np.full(places, 3 / places), np.linspace(-3, 3, places) / places])
+    with torch.inference_mode(False):  # it is kept, and may be needed for a gradient later
+        return torch.tensor(rows, device=device, dtype=dtype)

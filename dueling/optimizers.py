@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from torch import Tensor
 from torch.nn import functional as F
 from torch.optim import AdamW, Optimizer, RMSprop
 
@@ -10,7 +11,10 @@ from dueling.settings import Updates
 
 
 def choose_optimizer(masters: MasterWeights, settings: Updates) -> Optimizer:
-    weights, rate, eps = masters.weights, settings.learning_rate, settings.adam_eps
+    weights = masters.weights
+    options: dict[str, Any] = {"lr": settings.learning_rate, "eps": settings.adam_eps}
+    if weights[0].is_cuda:  # a graph reads the rate from the device
+        options |= {"lr": weights[0].new_tensor(settings.learning_rate), "capturable": True}
     optimizer: Optimizer
     if settings.optimizer == "adam":
         groups: list[dict[str, Any]] = [{"params": weights}]
@@ -18,13 +22,19 @@ def choose_optimizer(masters: MasterWeights, settings: Updates) -> Optimizer:
             groups = [{"params": []}, {"params": [], "weight_decay": 0}]
             for weight, in_head in zip(weights, masters.in_head, strict=True):
                 groups[in_head]["params"].append(weight)
-        optimizer = AdamW(groups, rate, eps=eps, weight_decay=settings.weight_decay, fused=True)
+        optimizer = AdamW(groups, weight_decay=settings.weight_decay, fused=True, **options)
     else:
         centred = settings.optimizer == "centred-rmsprop"  # DeepMind's, with a shorter memory too
         decay = 0.95 if centred else 0.99
-        optimizer = RMSprop(weights, rate, alpha=decay, eps=eps, centered=centred)
-    optimizer.register_step_post_hook(avoid_subnormals)
+        optimizer = RMSprop(weights, alpha=decay, centered=centred, **options)
+    if weights[0].is_cpu:
+        optimizer.register_step_post_hook(avoid_subnormals)
     return optimizer
+
+
+def set_learning_rate(optimizer: Optimizer, rate: float) -> None:
+    for group in optimizer.param_groups:
+        group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
 
 
 def avoid_subnormals(optimizer: Optimizer, *_: Any) -> None:
@@ -33,7 +43,7 @@ def avoid_subnormals(optimizer: Optimizer, *_: Any) -> None:
     Every 100 steps, those near that range are moved out of it, by too little to change a weight.
     """
     states = optimizer.state.values()
-    if int(next(iter(states))["step"]) % 100 != 1:
+    if not states or int(next(iter(states))["step"]) % 100 != 1:
         return
     for state in states:
         for name in state.keys() & {"exp_avg", "grad_avg"}:

@@ -29,6 +29,7 @@ def prepare_process(settings: Settings) -> None:
     """Set the threads, and seed the global generators in case users' code draws from them."""
     on_cpu = choose_device(settings.device).type == "cpu"
     torch.set_num_threads(torch_threads(settings) if on_cpu else 1)
+    torch.backends.cudnn.deterministic = True  # so that a seed repeats on a GPU too
     keep_freed_memory()  # an agent does this too, but a replay has none
     seed = derive_seed(settings.seed, Stream.GLOBAL)
     random.seed(seed)

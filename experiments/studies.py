@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 FIVE, THREE, ONE = range(5, 10), range(5, 8), range(5, 6)  # no seed of these was used in tuning
 SHORT = "--preset fast --max-steps 100000"
+NO_BEST = "--selection-share 0"  # only the final weights are judged
 STREAMS = {"single stream": "--no-dueling", "dueling": ""}
 INGREDIENTS = {
     "profiles": "--no-profiles",
@@ -32,7 +33,7 @@ class Study(NamedTuple):
         """Each run's folder name and flags."""
         for seed, env, variant in product(self.seeds, self.envs, self.variants):
             name = "-".join([*env.split("/"), *variant.split(), str(seed)]).lower()
-            yield name, f"{self.flags} {self.variants[variant]} --env {env} --seed {seed}"
+            yield name, f"{self.flags} {self.variants[variant]} --env {env} --seed {seed} {NO_BEST}"
 
 
 STUDIES = {

@@ -17,7 +17,6 @@ from dueling.fingerprint import fingerprint
 from dueling.settings import Settings
 
 PROCESS_BYTES = 2**30  # PyTorch, the networks and a checkpoint
-RUNS_PER_GPU = 4  # one run of so small a network leaves a GPU mostly idle
 
 Futures = dict[Future[None], Job]
 
@@ -40,7 +39,7 @@ def list_places(runs: Sequence[Settings]) -> list[str]:
         len(runs),
         hardware.usable_cores() // max(run.threads or 1 for run in runs),
         room // need,
-        RUNS_PER_GPU * len(hardware.gpus()) if on_gpu else math.inf,
+        hardware.RUNS_PER_GPU * len(hardware.gpus()) if on_gpu else math.inf,
     )
     devices = hardware.gpus() or ["cpu"]
     return [devices[index % len(devices)] for index in range(max(int(most), 1))]
