@@ -16,7 +16,7 @@ CGROUP = Path("/sys/fs/cgroup")
 MOST_THREADS = 8  # batches this small do not keep more busy
 BOOKKEEPING_BYTES = 35  # what the replay memory keeps beside each frame, at most: with a rank
 HEADROOM_BYTES = 2**29  # for the networks, the optimizer and checkpoints
-RUNS_PER_GPU = 4  # one run of so small a network leaves a GPU mostly idle
+RUNS_PER_GPU = 4  # a run on one thread waits mostly for its games; more runs would only queue
 
 
 def gpus() -> list[str]:

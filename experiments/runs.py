@@ -43,7 +43,7 @@ RUNS = {
     "presets/paper": "--preset paper --max-steps 30000",
     "presets/paper-prioritized": "--preset paper-prioritized --max-steps 30000",
     "boxing-fast-seed5": "--env Boxing --preset fast --seed 5 --target-score 12.1 --max-steps 5e5",
-    **{f"{name}/{run}": flags for name, study in STUDIES.items() for run, flags in study.runs()},
+    **{f"{name}/{run}": flags for name, study in STUDIES.items() for _, run, flags in study.runs()},
 }
 
 

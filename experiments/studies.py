@@ -29,11 +29,12 @@ class Study(NamedTuple):
     envs: tuple[str, ...]
     seeds: range
 
-    def runs(self) -> Iterator[tuple[str, str]]:
-        """Each run's folder name and flags."""
+    def runs(self) -> Iterator[tuple[str, str, str]]:
+        """Each run's variant, folder name and flags."""
         for seed, env, variant in product(self.seeds, self.envs, self.variants):
             name = "-".join([*env.split("/"), *variant.split(), str(seed)]).lower()
-            yield name, f"{self.flags} {self.variants[variant]} --env {env} --seed {seed} {NO_BEST}"
+            flags = f"{self.flags} {self.variants[variant]} --env {env} --seed {seed} {NO_BEST}"
+            yield variant, name, flags
 
 
 STUDIES = {

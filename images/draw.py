@@ -1,4 +1,4 @@
-"""Redraw everything in images/ from results/: `python -m images.draw`."""
+"""Redraw images/ and the studies' tables from results/: `python -m images.draw`."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -21,6 +21,7 @@ from dueling.tasks import find_task
 from dueling.video import video_file
 from DuelingDeepQNetwork import DuelingDeepQNetwork
 from experiments import corridor
+from experiments.publish import publish
 from results.ship import RESULTS
 from utils import make_env
 
@@ -104,3 +105,4 @@ if __name__ == "__main__":
     draw_diagnostics()
     draw_games()
     corridor.draw()
+    publish(IMAGES)

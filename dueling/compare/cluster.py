@@ -12,11 +12,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import dueling
-from dueling.compare.machines import RUNS_PER_GPU, Futures, bytes_needed
+from dueling.compare.machines import Futures, bytes_needed
 from dueling.compare.plan import Job
 from dueling.compare.worker import Killed, job_values, run_process
 from dueling.errors import UsageError
 from dueling.fingerprint import ALGORITHM, own_files
+from dueling.hardware import RUNS_PER_GPU
 from dueling.words import counted
 
 RETRIES = 5

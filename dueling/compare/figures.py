@@ -31,7 +31,8 @@ def draw(comparison: Comparison, folder: Path) -> dict[str, str]:
 
 
 def panels(count: int, height: float, extra_height: float) -> tuple[Figure, list[Axes]]:
-    columns, rows = min(count, COLUMNS), math.ceil(count / COLUMNS)
+    rows = math.ceil(count / COLUMNS)
+    columns = math.ceil(count / rows)
     size = (max(4.4 * columns, 7), height * rows + extra_height)
     figure = Figure(figsize=size, dpi=110, layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
@@ -54,7 +55,9 @@ def curves(comparison: Comparison, axis: str) -> Figure:
         axes.set(xlabel=axis, ylabel=f"mean of {task.window} games", xlim=(0, grid[-1] or 1))
         axes.set_title(env, fontsize=10)
     failed = f"; {len(comparison.failed)} failed runs are missing" * bool(comparison.failed)
-    figure.suptitle(f"Training scores: the mean over seeds, and its 95% interval{failed}", size=10)
+    seeds = max(map(len, comparison.planned.values()))
+    shown = "one seed" if seeds == 1 else f"the mean of {seeds} seeds, and its 95% interval"
+    figure.suptitle(f"Training scores: {shown}{failed}", size=10)
     figure.legend(keys, variants, loc="outside lower center", ncols=2, frameon=False)
     return figure
 
