@@ -125,7 +125,7 @@ def what_changed(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
     notes = []
     if before["code"] != now["code"]:
         notes.append(f"The algorithm's code has changed. {SETTINGS_FILE} records from which step.")
-    if changes or now["machine"]["device"] != "cpu":
-        cause = "; ".join(changes) or "only a CPU repeats itself exactly"
+    if changes or now["machine"]["device"] == "mps":
+        cause = "; ".join(changes) or "MPS is not known to repeat itself"
         notes.append(f"The run continues soundly, but not bit for bit: {cause}.")
     return notes
