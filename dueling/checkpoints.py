@@ -8,13 +8,13 @@ checkpoint is untouched.
 import json
 import os
 from collections.abc import Iterator
+from compression import zstd
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-import zstandard
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load
 
@@ -26,7 +26,11 @@ from dueling.models import pack
 
 STATE_FILE = "state.safetensors"
 PIECE_SLOTS = 2_048  # bounds the RAM that saving and restoring take
-DAMAGE = (OSError, SafetensorError, zstandard.ZstdError, LookupError, TypeError, ValueError)
+COMPRESSION: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.checksum_flag: True,
+}
+DAMAGE = (OSError, SafetensorError, zstd.ZstdError, EOFError, LookupError, TypeError, ValueError)
 
 
 class Checkpoints:
@@ -51,10 +55,9 @@ class Checkpoints:
         tensors: dict[str, torch.Tensor] = {}
         outline = json.dumps(encode({"state": state, "pieces": pieces}, "", tensors))
         state_file = pack(tensors, {"format": str(FORMAT), "outline": outline})
-        compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
         for part, index in enumerate(parts):
             columns = {name: torch.as_tensor(column)[index] for name, column in slots.items()}
-            data = compressor.compress(pack(columns | {"index": index}))
+            data = zstd.compress(pack(columns | {"index": index}), options=COMPRESSION)
             write_atomically(self._path((now, part)), data)
         write_atomically(self.folder / STATE_FILE, state_file)
 
@@ -75,7 +78,7 @@ class Checkpoints:
         columns = {name: torch.as_tensor(column) for name, column in slots.items()}
         largest = PIECE_SLOTS * (8 + sum(column[0].nbytes for column in columns.values())) + 2**16
         for piece in self.pieces:
-            with self.reading(), zstandard.open(self._path(piece)) as file:
+            with self.reading(), zstd.open(self._path(piece)) as file:
                 saved = load(file.read(largest))
                 for name, column in columns.items():
                     column[saved["index"]] = saved[name].to(column.device)

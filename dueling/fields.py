@@ -46,7 +46,7 @@ class Checked:
                 value = checked(declared, getattr(self, declared.name))
                 object.__setattr__(self, declared.name, value)
 
-    def values_of(self, group: type["Checked"]) -> dict[str, Any]:
+    def values_of(self, group: type[Checked]) -> dict[str, Any]:
         return {declared.name: getattr(self, declared.name) for declared in fields(group)}
 
 

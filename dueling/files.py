@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dueling.errors import UsageError
@@ -28,12 +28,19 @@ def write_atomically(path: Path, data: bytes) -> None:
         draft.write_bytes(data)
 
 
+def is_there(path: Path) -> bool:
+    """Unlike Path.exists, this does not hide an error such as too long a name."""
+    with suppress(FileNotFoundError):
+        path.lstat()
+        return True
+    return False
+
+
 def check_folder_writable(name: str, folder: Path) -> None:
     """Refuse a folder that cannot be made or written to, leaving nothing behind."""
     try:
         paths = (folder, *folder.absolute().parents)
-        nearest = next(path for path in paths if path.exists() or path.is_symlink())
-        tempfile.TemporaryFile(dir=nearest).close()
+        tempfile.TemporaryFile(dir=next(filter(is_there, paths))).close()
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise UsageError(f"{name}: cannot write in {folder} ({cause}). Choose another.") from None

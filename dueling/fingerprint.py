@@ -20,6 +20,7 @@ ALGORITHM = (
     "utils",
     "dueling.layers",
     "dueling.sparse",
+    "dueling.graphs",
     "dueling.optimizers",
     "dueling.precision",
     "dueling.priorities",

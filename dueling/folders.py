@@ -45,7 +45,7 @@ def read_record(folder: Path) -> Record | None:
     try:
         record: Record = json.loads(path.read_bytes())
         ours = record["program"] == "dueling-dqn"
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+    except OSError, ValueError, LookupError, TypeError, RecursionError:
         ours = False
     if ours:
         check_format(path, record.get("format"))

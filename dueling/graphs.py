@@ -10,7 +10,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,7 +18,6 @@ from torch.overrides import TorchFunctionMode
 
 from dueling.interfaces import Batch
 
-Inputs = TypeVar("Inputs", Tensor, Batch)
 WATCHED_CALLS, CALLS_PER_RECORDING = 4, 997  # a prime, so that no habit of a function keeps in step
 
 
@@ -29,7 +28,7 @@ class Graphs:
         self.enabled = enabled
         self.graphs: dict[object, Graph] = defaultdict(Graph)
 
-    def call(self, function: Callable[[Inputs], Tensor], inputs: Inputs) -> Tensor:
+    def call[T: (Tensor, Batch)](self, function: Callable[[T], Tensor], inputs: T) -> Tensor:
         """The result holds until the next call."""
         if not self.enabled:
             return function(inputs)
@@ -50,7 +49,7 @@ class Graph:
         self.trace: Trace | None = None
         self.calls, self.repeats = 0, True
 
-    def call(self, function: Callable[[Inputs], Tensor], inputs: Inputs) -> Tensor:
+    def call[T: (Tensor, Batch)](self, function: Callable[[T], Tensor], inputs: T) -> Tensor:
         if not self.repeats:
             return function(inputs)
         self.calls += 1
@@ -67,7 +66,7 @@ class Graph:
         self.graph.replay()
         return self.result
 
-    def _watch(self, function: Callable[[Inputs], Tensor], inputs: Inputs) -> Tensor:
+    def _watch[T: (Tensor, Batch)](self, function: Callable[[T], Tensor], inputs: T) -> Tensor:
         torch.cuda.synchronize()
         with torch.cuda.stream(self.stream), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")

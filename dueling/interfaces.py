@@ -1,7 +1,5 @@
 """What passes between the games, the agent and the run around them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 

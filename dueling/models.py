@@ -69,7 +69,7 @@ def read_model(path: Path) -> tuple[Description, dict[str, torch.Tensor]]:
         values = json.loads(text)
         check_format(path, values.pop("format"))
         return Description(**values), weights
-    except (json.JSONDecodeError, RecursionError, AttributeError, KeyError, TypeError):
+    except json.JSONDecodeError, RecursionError, AttributeError, KeyError, TypeError:
         raise UsageError(f"{path} has a damaged description. Copy it again.") from None
 
 

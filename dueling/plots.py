@@ -58,7 +58,7 @@ def plot_folders(folders: Mapping[str, Path], path: Path, averaged: bool = True)
     plot_scores(runs, path, "\n".join(sorted(titles)), window, averaged)
 
 
-def plot_diagnostics(readings: Sequence["Reading"], path: Path, title: str) -> None:
+def plot_diagnostics(readings: Sequence[Reading], path: Path, title: str) -> None:
     """Each reading faintly, and the mean of the last ten in bold."""
     columns = dict(zip(readings[0]._fields, np.array(readings).T, strict=True))
     panels = {

@@ -24,7 +24,7 @@ class Game(NamedTuple):
     seconds: float
 
     @classmethod
-    def from_numbers(cls, numbers: Iterable[float]) -> "Game":
+    def from_numbers(cls, numbers: Iterable[float]) -> Game:
         game, steps, score, epsilon, seconds = map(float, numbers)
         return cls(int(game), int(steps), score, epsilon, seconds)
 

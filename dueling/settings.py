@@ -200,7 +200,7 @@ class Settings(Task, Limits, Learning, Machine, Output, Replay):
     chosen: frozenset[str] = frozenset()  # the names that the user set, by flag or by an edit
 
     @property
-    def task(self) -> "AnyTask":
+    def task(self) -> AnyTask:
         from dueling.tasks import find_task  # slow to import, and --help does not need it
 
         return find_task(self.env)

@@ -42,7 +42,7 @@ class SparseImages(NamedTuple):
         pixels = self.rows.index_select(0, torch.from_numpy(self.row_numbers()[1:].ravel()))
         return pixels.view(*self.active.shape, -1).permute(0, 3, 1, 2)
 
-    def convolve(self, kernel: Tensor, bias: Tensor | None, stride: int) -> "SparseImages":
+    def convolve(self, kernel: Tensor, bias: Tensor | None, stride: int) -> SparseImages:
         size, (_, height, width) = kernel.shape[-1], self.active.shape
         # An output is active if any pixel of its window is.
         rows = reduce(or_, (self.active[:, cut] for cut in cuts(height, size, stride)))

@@ -102,7 +102,7 @@ def window(title: str, first_screen: Array, steps_per_second: float) -> Iterator
 def showing(name: str, output: AbstractContextManager[Show]) -> Iterator[Show]:
     """Use an output for as long as it works. If it fails, say so and let the games go on."""
 
-    def feed() -> Generator[None, Array | None, None]:
+    def feed() -> Generator[None, Array | None]:
         try:
             with output as show:
                 while (screen := (yield)) is not None:

@@ -170,7 +170,7 @@ def test_state_moves_to_a_new_agent_without_tying_the_two():
     assert twin_env.set_state(env.get_state())
     drive(env, agent, 400)
     drive(twin_env, twin, 400)
-    assert all(map(torch.equal, agent.masters.weights, twin.masters.weights))
+    assert all(map(torch.equal, agent.masters.weights, twin.masters.weights, strict=True))
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])

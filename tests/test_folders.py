@@ -61,7 +61,7 @@ def test_editing_the_algorithm_starts_a_new_run_and_editing_comments_or_limits_d
     assert folders_after_a_run()[0] == 1
     (first,) = Path("runs").iterdir()
     edit("main.py", "max_steps = 2", "max_steps = 4  # more")
-    edit("DuelingDQNAgent.py", "One gradient step.", "A step.")
+    edit("DuelingDQNAgent.py", "Returns the TD errors.", "One update.")
     count, printed = folders_after_a_run()
     assert (count, "Continuing" in printed) == (1, True)
     edit("knobs.py", "1", "22")

@@ -136,7 +136,7 @@ def test_games_in_progress_are_restored_exactly(name, monkeypatch):
     assert state["lengths"].max() < 500  # however long the run
     assert other.set_state(state)
     for step, repeated in zip(play(env, 300, 1), play(other, 300, 1), strict=True):
-        assert all(map(np.array_equal, step, repeated))
+        assert all(map(np.array_equal, step, repeated, strict=True))
 
 
 def test_the_rendered_screen_is_the_first_games_own():

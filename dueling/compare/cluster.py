@@ -31,7 +31,7 @@ def check_reachable(address: str) -> None:
     host, _, port = address.rpartition(":")
     try:
         socket.create_connection((host, int(port)), timeout=10).close()
-    except (OSError, ValueError, OverflowError):
+    except OSError, ValueError, OverflowError:
         raise UsageError(
             f"ray_address: no cluster answers at {address!r}. Give the HOST:PORT that "
             "`ray start --head` printed."

@@ -56,7 +56,7 @@ def compare(namespace: Mapping[str, Any], arguments: Sequence[str]) -> None:
         raise RunError(f"{len(failures)} of {len(jobs)} runs failed. The same command tries again.")
 
 
-def follow(futures: "Futures") -> dict[Path, str]:
+def follow(futures: Futures) -> dict[Path, str]:
     """Show progress until every run has ended. Returns why each failed folder did."""
     from rich.live import Live
     from rich.text import Text

@@ -43,7 +43,7 @@ def read_evaluation(settings: Settings, folder: Path) -> tuple[int, list[float]]
         saved = json.loads((folder / EVALUATION_FILE).read_bytes())
         steps, scores = int(saved["steps"]), [float(score) for score in saved["scores"]]
         current = saved["conditions"] == conditions(settings, folder)
-    except (OSError, ValueError, LookupError, TypeError):  # it is made again
+    except OSError, ValueError, LookupError, TypeError:  # it is made again
         return None
     return (steps, scores) if current else None
 
