@@ -13,7 +13,7 @@ from dueling.settings import Settings
 
 env = "PongNoFrameskip-v4"  # or "Boxing", "ALE/Pong-v5", "Banana", "CartPole-v1", ...
 agent = "ddqn"  # or "dqn", or a subclass of your own: "my_file:MyAgent"
-preset = "default"  # or "fast", "original", "paper", "paper-prioritized", "banana-report"
+preset = "default"  # or "fast", "tiny", "original", "paper", "paper-prioritized", "banana-report"
 seed = 1
 
 load_checkpoint = False  # True: replay a trained model instead of training

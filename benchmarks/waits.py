@@ -28,9 +28,10 @@ COMMANDS = (
 )
 TRAINING = (
     "--preset default",
+    "--preset tiny",
     "--preset fast",
     "--preset fast --threads 1",
-    "--preset fast --no-prioritized",
+    "--preset fast --prioritized",
     "--preset fast --memory-size 10000",
     "--preset fast --memory-size 1000000",
     "--preset fast --n-envs 1",

@@ -67,8 +67,9 @@ def time_win(preset: str, seed: int, device: str = "cpu") -> tuple[float, float]
 def time_wins(preset: str, peer_step: float) -> float:
     times, scores = zip(*(time_win(preset, seed) for seed in SEEDS[preset]), strict=True)
     seconds: float = median(times)
-    in_steps = f"{seconds / peer_step:,.0f} peer steps (goal: {GOALS[preset]:,})"
-    print(f"{preset}: the median is {seconds:.0f} s, or {in_steps}")
+    result = f"{seconds:.0f} s, or {seconds / peer_step:,.0f} peer steps"
+    result = result if math.isfinite(seconds) else "no win"
+    print(f"{preset}: the median is {result} (goal: {GOALS[preset]:,} peer steps)")
     print(f"{preset}: the mean score at step {EARLY_STEPS:,} is {fmean(scores):.1f}")
     return seconds
 

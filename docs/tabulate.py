@@ -40,7 +40,7 @@ def page() -> str:
 
 def presets() -> list[str]:
     columns = {f"`{name}`": values for name, values in PRESETS.items() if values}
-    columns["`default` and `fast` on vectors"] = FOR_VECTORS
+    columns["`default`, `fast` and `tiny` on vectors"] = FOR_VECTORS
     lines = [
         "## The presets\n",
         f"A blank is the default above. Off Atari, `{'` and `'.join(OFF_ATARI)}` are off.\n",

@@ -45,6 +45,13 @@ PAPER: Values = PLAIN | {
 PRESETS: dict[str, Values] = {
     "default": {},
     "fast": {
+        "channels": (16, 32, 32),
+        "hidden": (256,),
+        "pooling": True,
+        "learning_rate": 7e-4,
+        "max_shift": 2,
+    },
+    "tiny": {
         "profiles": True,
         "channels": (16, 48, 48),
         "hidden": (128,),
@@ -94,7 +101,7 @@ PRESETS: dict[str, Values] = {
     },
 }
 
-# What `default` and `fast` become where the states are vectors.
+# What `default`, `fast` and `tiny` become where the states are vectors.
 FOR_VECTORS: Values = {
     "hidden": (128, 128),
     "learning_rate": 1e-3,
@@ -113,7 +120,7 @@ OFF_ATARI: Values = {"clip_rewards": False, "life_ends_return": False}
 
 def preset_values(preset: str, kind: str) -> Values:
     """The learning settings of a preset, for states of the kind `atari`, `pixels` or `vector`."""
-    adapts = kind == "vector" and preset in ("default", "fast")
+    adapts = kind == "vector" and preset in ("default", "fast", "tiny")
     return (FOR_VECTORS if adapts else PRESETS[preset]) | ({} if kind == "atari" else OFF_ATARI)
 
 

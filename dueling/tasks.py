@@ -17,6 +17,7 @@ from dueling.imports import import_named
 from dueling.spaces import colour_axis
 from dueling.words import did_you_mean
 
+BUILD_BOX2D = "Run: pip install swig setuptools && pip install --no-build-isolation box2d-py"
 STEP_LIMIT = 27_000  # for a task that has none, so that an evaluation always ends; as on Atari
 MOST_ACTIONS, LONGEST_VECTOR = 2**16, 2**16
 
@@ -70,7 +71,7 @@ def inspect_task(spec: EnvSpec, module: str) -> GymnasiumTask:
     try:
         env = gym.make(spec.id)
     except (gym.error.DependencyNotInstalled, ImportError) as error:
-        fix = "Run: pip install box2d" if "box2d" in str(spec.entry_point) else error
+        fix = BUILD_BOX2D if "box2d" in str(spec.entry_point) else error
         raise UsageError(f"env {spec.id} needs a library that is missing. {fix}") from None
     with closing(env):
         actions, observations = env.action_space, env.observation_space

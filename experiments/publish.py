@@ -21,6 +21,7 @@ from results.ship import RESULTS
 PAGE = RESULTS.parent / "docs" / "studies.md"
 OF_GAMES = ("game", "variant", "final score", "area", "human-normalized")
 COLUMNS = {
+    "dueling-tiny": OF_GAMES,
     "dueling-dqn": OF_GAMES,
     "dueling-ddqn": OF_GAMES,
     "reference": ("variant", "final score", "target", "median steps"),
@@ -43,12 +44,17 @@ def table(rows: Iterable[Row], columns: Iterable[str]) -> str:
     return markdown([{column: row[column] for column in columns} for row in rows])
 
 
+def published() -> list[str]:
+    """The studies that have a place on the page."""
+    return [name for name in STUDIES if f"<!-- {name} -->" in PAGE.read_text(encoding="utf-8")]
+
+
 def page() -> str:
     """The page, with what stands between each study's two markers made anew."""
     text = PAGE.read_text(encoding="utf-8")
-    for name, columns in COLUMNS.items():
+    for name in published():
         study = read_study(name)
-        tables = [table(rows_by_game(study), columns)]
+        tables = [table(rows_by_game(study), COLUMNS[name])]
         if name.startswith("dueling"):
             tables.append(markdown(list(rows_overall(study))))
         before, _, after = re.split(rf"(?s)(?<=<!-- {name} -->)(.*?)(?=<!-- end -->)", text)
@@ -76,7 +82,7 @@ def dots(study: Comparison) -> Figure:
 
 
 def publish(images: Path) -> None:
-    for name in STUDIES:
+    for name in published():
         study = read_study(name)
         figure = dots(study) if name == "ingredients" else figures.curves(study, "steps")
         finish(figure, images / f"study-{name}.png", by_steps=name != "ingredients")

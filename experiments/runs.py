@@ -25,6 +25,7 @@ SHAPE_SEEDS = range(1, 2)
 CLASSICS = ("CartPole-v1", "Acrobot-v1", "LunarLander-v3")
 PUBLISHED_PRESETS = ("original", "paper", "paper-prioritized")
 REPORT = "--env Banana --preset banana-report"
+BOXING = "--env Boxing --seed 5 --target-score 12.1 --max-steps 5e5"
 
 # Each run's folder, and its flags.
 RUNS = {
@@ -42,7 +43,9 @@ RUNS = {
     "presets/original": "--preset original --agent dqn --max-steps 30000",
     "presets/paper": "--preset paper --max-steps 30000",
     "presets/paper-prioritized": "--preset paper-prioritized --max-steps 30000",
-    "boxing-fast-seed5": "--env Boxing --preset fast --seed 5 --target-score 12.1 --max-steps 5e5",
+    "boxing-fast-seed5": f"{BOXING} --preset fast",
+    "boxing-tiny-seed5": f"{BOXING} --preset tiny",
+    "breakout-tiny-seed5": "--env Breakout --preset tiny --seed 5 --max-steps 5e5",
     **{f"{name}/{run}": flags for name, study in STUDIES.items() for _, run, flags in study.runs()},
 }
 

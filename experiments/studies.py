@@ -9,9 +9,9 @@ SHORT = "--preset fast --max-steps 100000"
 NO_BEST = "--selection-share 0"  # only the final weights are judged
 STREAMS = {"single stream": "--no-dueling", "dueling": ""}
 INGREDIENTS = {
-    "profiles": "--no-profiles",
-    "priorities": "--no-prioritized",
-    "3-step returns": "--n-step 1",
+    "pooling": "--no-pooling",
+    "shifts": "--max-shift 0",
+    "5-step returns": "--n-step 1",
     "short horizon": "--gamma 0.99",
     "averaging": "--averaging 0",
     "centring": "--no-centre-frames",
@@ -38,6 +38,9 @@ class Study(NamedTuple):
 
 
 STUDIES = {
+    "dueling-tiny": Study(
+        "--preset tiny --max-steps 100000 --agent dqn", STREAMS, ("Pong", "Boxing"), FIVE
+    ),
     "dueling-dqn": Study(f"{SHORT} --agent dqn", STREAMS, ("Pong", "Boxing"), FIVE),
     "dueling-ddqn": Study(f"{SHORT} --agent ddqn", STREAMS, ("Pong", "Boxing"), FIVE),
     "reference": Study(

@@ -57,7 +57,7 @@ def recordings(agent):
     return [graph.graph is not None for graph in agent.graphs.graphs.values()]
 
 
-@pytest.mark.parametrize("preset", ["default", "fast", "original", "paper-prioritized"])
+@pytest.mark.parametrize("preset", ["default", "tiny", "original", "paper-prioritized"])
 def test_graphs_change_no_bit(preset, monkeypatch):
     monkeypatch.setattr(graphs, "CALLS_PER_RECORDING", 31)
     (env, agent), (plain_env, plain) = pong_agent(preset), pong_agent(preset)
@@ -121,7 +121,7 @@ def test_a_subclass_runs_its_python_in_every_update():
 
 
 @pytest.mark.usefixtures("short_games")
-@pytest.mark.parametrize("preset", ["default", "fast"])
+@pytest.mark.parametrize("preset", ["default", "tiny"])
 def test_resuming_is_exact(preset):
     flags = ("--device", "cuda", "--preset", preset, "--max-steps")
     train("split", *flags, 200)

@@ -56,7 +56,7 @@ def test_the_seed_alone_decides_the_run():
     ("env", "precision", "preset"),
     [
         ("Pong", "bfloat16", "fast"),
-        ("ALE/Breakout-v5", "float32", "fast"),
+        ("ALE/Breakout-v5", "float32", "tiny"),
         ("Boxing-v4", "float32", "default"),
     ],
 )
@@ -64,7 +64,7 @@ def test_an_extended_run_equals_a_straight_one(env, precision, preset, monkeypat
     monkeypatch.setattr(games, "STEPS_BETWEEN_SEEDS", 150)
     monkeypatch.setattr(checkpoints, "PIECE_SLOTS", 64)
     flags = ("--env", env, "--precision", precision, "--preset", preset, "--shift-steps", 300)
-    flags += ("--max-shift", 2) * (preset == "fast")
+    flags += ("--max-shift", 2, "--prioritized") * (preset != "default")
     for limit in (20, 130, 500, 900):  # in the warm-up, learning, and with the ring wrapped
         train("pieces", *flags, "--max-steps", limit)
     assert outcome(Path("pieces")) == outcome(train("straight", *flags, "--max-steps", 900))

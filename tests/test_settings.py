@@ -82,7 +82,7 @@ BAD_FLAGS = [
     ("--n-game 3", "Did you mean --n-games"),
     ("--n_games 3", "Did you mean --n-games"),
     ("--preset fats", "Did you mean fast"),
-    ("--preset fast --pooling", "pooling and profiles exclude"),
+    ("--preset tiny --pooling", "pooling and profiles exclude"),
     ("--env Pnog", "Pong"),
     ("--agent ppo", "agent must be"),
     ("--agent nowhere:Agent", "cannot be imported"),
@@ -159,9 +159,9 @@ def test_bfloat16_only_where_the_hardware_has_it(has_it, capability, expected, m
     ("flags", "precision", "threads"),
     [
         ("", "bfloat16", 4),
-        ("--preset fast", "float32", 1),
+        ("--preset tiny", "float32", 1),
         ("--env CartPole-v1", "float32", 1),
-        ("--preset fast --precision bfloat16 --threads 3", "bfloat16", 3),
+        ("--preset tiny --precision bfloat16 --threads 3", "bfloat16", 3),
     ],
 )
 def test_small_networks_take_one_thread_and_float32(flags, precision, threads, monkeypatch):

@@ -1,6 +1,7 @@
 """Gymnasium's tasks and users' own."""
 
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -113,7 +114,11 @@ def test_editing_ones_own_task_starts_a_new_run(monkeypatch):
     "flags",
     [
         "--env CartPole-v1 --prioritized --priorities rank --beta-steps 500",
-        "--env LunarLander-v3 --prioritized --optimizer centred-rmsprop --max-grad-norm 1",
+        "--env Acrobot-v1 --prioritized --optimizer centred-rmsprop --max-grad-norm 1",
+        pytest.param(
+            "--env LunarLander-v3",
+            marks=pytest.mark.skipif(not find_spec("Box2D"), reason="Box2D has to be compiled"),
+        ),
         "--env Banana --preset banana-report --epsilon-decay 0.5",
         "--env BananaPixels --preset fast",
     ],
