@@ -96,7 +96,7 @@ class ExperienceReplayMemory:
             raise ValueError("The memory is empty: store a step before sampling.")
         slots = self._propose(count)
         while (missed := ~self.complete[slots]).any():
-            slots[missed] = self._propose(missed.sum())
+            slots[missed] = self._propose(int(missed.sum()))
         return slots
 
     def _propose(self, count: int) -> Array:

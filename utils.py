@@ -151,7 +151,8 @@ def wrapped_task(task: GymnasiumTask, render: bool) -> gym.Env[Any, Any]:
     space = env.observation_space
     if task.kind == "vector":
         vectors = Box(-np.inf, np.inf, (flatdim(space),), np.float32)
-        return gym.wrappers.TransformObservation(env, partial(as_vector, space), vectors)
+        env = gym.wrappers.TransformObservation(env, partial(as_vector, space), vectors)
+        return env
     frames = Box(0, 255, (SIZE, SIZE), np.uint8)
     env = gym.wrappers.TransformObservation(env, partial(as_frame, space), frames)
     env = gym.wrappers.FrameStackObservation(env, STACK, padding_type="zero")

@@ -89,7 +89,7 @@ class Games(ABC):
 
     def _seed_games(self, games: Array) -> None:
         seeds = [
-            derive_seed(self.seed, Stream.GAMES, game, self.times_seeded[game])
+            derive_seed(self.seed, Stream.GAMES, game, int(self.times_seeded[game]))
             for game in np.flatnonzero(games).tolist()
         ]
         if seeds:

@@ -44,7 +44,7 @@ class Graphs:
 
 class Graph:
     def __init__(self) -> None:
-        self.stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        self.stream = torch.cuda.Stream()
         self.graph: torch.cuda.CUDAGraph | None = None
         self.trace: Trace | None = None
         self.calls, self.repeats = 0, True
@@ -72,7 +72,7 @@ class Graph:
             warnings.simplefilter("always")
             torch.cuda.set_sync_debug_mode("warn")
             try:
-                with Trace() as trace:  # type: ignore[no-untyped-call]
+                with Trace() as trace:
                     result = function(inputs)
             finally:
                 torch.cuda.set_sync_debug_mode("default")

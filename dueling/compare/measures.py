@@ -81,7 +81,7 @@ class Comparison:
 
     def normalized(self, measure: Measure, variant: str, env: str) -> Array:
         low, high = self.scale(measure, env)
-        return (self.values(measure, variant, env) - low) / (high - low)
+        return np.asarray((self.values(measure, variant, env) - low) / (high - low))
 
     def gain(self, variant: str, env: str) -> float:
         """The paper's measure: (variant − baseline) / (max(human, baseline) − random)."""
