@@ -1,7 +1,7 @@
 """`make_env`: parallel games, seen as vectors or as stacks of four grey 84×84 frames."""
 
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import gymnasium as gym
@@ -21,6 +21,8 @@ from dueling.tasks import GymnasiumTask, find_task
 
 STACK, SIZE = 4, 84
 STICKINESS = 0.25
+
+Env = gym.Env[Any, Any]
 
 
 def make_env(
@@ -145,14 +147,13 @@ class GymnasiumGames(Games):
         self.envs.close()
 
 
-def wrapped_task(task: GymnasiumTask, render: bool) -> gym.Env[Any, Any]:
+def wrapped_task(task: GymnasiumTask, render: bool) -> Env:
     """Pictures become stacks of grey frames. All else becomes a vector, discrete states one-hot."""
     env = task.make(render_mode="rgb_array") if render else task.make()
     space = env.observation_space
     if task.kind == "vector":
         vectors = Box(-np.inf, np.inf, (flatdim(space),), np.float32)
-        env = gym.wrappers.TransformObservation(env, partial(as_vector, space), vectors)
-        return env
+        return cast(Env, gym.wrappers.TransformObservation(env, partial(as_vector, space), vectors))
     frames = Box(0, 255, (SIZE, SIZE), np.uint8)
     env = gym.wrappers.TransformObservation(env, partial(as_frame, space), frames)
     env = gym.wrappers.FrameStackObservation(env, STACK, padding_type="zero")
@@ -174,9 +175,9 @@ def as_frame(space: Any, picture: Array) -> Array:
     return cv2.resize(picture, (SIZE, SIZE), interpolation=cv2.INTER_AREA)
 
 
-def random_skip_atari(game: AtariGame, frame_limit: int) -> gym.Env[Any, Any]:
+def random_skip_atari(game: AtariGame, frame_limit: int) -> Env:
     """Ids such as Pong-v4, whose emulator itself repeats each action for 2 to 4 frames."""
-    env: gym.Env[Any, Any] = AtariEnv(
+    env: Env = AtariEnv(
         game.rom,
         frameskip=(2, 5),
         repeat_action_probability=STICKINESS * game.sticky,
