@@ -30,10 +30,19 @@ ALGORITHM = (
     "dueling.envs.views",
     "dueling.seeds",
 )
+
+
+def holds_libraries(folder: Path) -> bool:
+    """Pip installed into it, as for a cluster's PYTHONPATH, and the user does not work in it."""
+    places = (Path.cwd(), Path(sys.path[0]).absolute())
+    return any(folder.glob("*.dist-info")) and not any(p.is_relative_to(folder) for p in places)
+
+
 LIBRARIES: tuple[str | Path, ...] = (
     sysconfig.get_path("stdlib"),
     site.getusersitepackages(),
     *site.getsitepackages(),
+    *filter(holds_libraries, (Path(entry).absolute() for entry in sys.path)),
     Path(__file__).parent,
 )
 

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -72,6 +73,21 @@ def test_editing_the_algorithm_starts_a_new_run_and_editing_comments_or_limits_d
     assert "code has changed" in folders_after_a_run("--checkpoint-dir", first, "--max-steps", 6)[1]
     before, after = json.loads((first / "settings.json").read_text())["stages"]
     assert (after["from_step"], after["code"] != before["code"]) == (4, True)
+
+
+def test_libraries_on_the_python_path_are_not_the_users_code(monkeypatch):
+    for name in ("installed/library.py", "own/helper.py", "script.py"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).touch()
+    for folder in ("installed", "."):
+        Path(folder, "library-1.0.dist-info").mkdir()
+    folders = [ROOT, Path.cwd() / "installed", Path.cwd() / "own"]
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, folders)))
+    Path("probe.py").write_text(
+        "from dueling.fingerprint import own_files\n"
+        "print(*(path.stem for path in own_files(['library', 'helper', 'script'])))\n"
+    )
+    assert run_script(script="probe.py").stdout.split() == ["helper", "script"]
 
 
 def test_a_run_with_other_settings_is_not_overwritten(trained):
