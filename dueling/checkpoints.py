@@ -15,14 +15,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from safetensors.torch import load
 
 from dueling.errors import UsageError
 from dueling.files import write_atomically
 from dueling.interfaces import State
 from dueling.migrations import FORMAT, check_format, migrate_checkpoint
-from dueling.models import pack
+from dueling.models import pack, unpack
 
 STATE_FILE = "state.safetensors"
 PIECE_SLOTS = 2_048  # bounds the RAM that saving and restoring take
@@ -67,9 +67,10 @@ class Checkpoints:
 
     def load(self) -> State:
         path = self.folder / STATE_FILE
-        with self.reading(), safe_open(path, "pt") as file:
-            check_format(path, found := int(file.metadata()["format"]))
-            saved = decode(json.loads(file.metadata()["outline"]), file)
+        with self.reading():
+            tensors, metadata = unpack(path.read_bytes())
+            check_format(path, found := int(metadata["format"]))
+            saved = decode(json.loads(metadata["outline"]), tensors)
             self.pieces = [(int(clock), int(part)) for clock, part in saved["pieces"]]
             return migrate_checkpoint(saved["state"], found)
 
@@ -113,16 +114,16 @@ def encode(value: Any, name: str, tensors: dict[str, torch.Tensor]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def decode(value: Any, file: Any) -> Any:
+def decode(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
     match value:
         case {"tensor": name}:
-            return file.get_tensor(name).clone()
+            return tensors[name].clone()
         case {"array": name}:
-            return file.get_tensor(name).numpy().copy()
+            return tensors[name].numpy().copy()
         case {"dict": pairs}:
-            return {key: decode(item, file) for key, item in pairs}
+            return {key: decode(item, tensors) for key, item in pairs}
         case {"list": items}:
-            return [decode(item, file) for item in items]
+            return [decode(item, tensors) for item in items]
         case {"tuple": items}:
-            return tuple(decode(item, file) for item in items)
+            return tuple(decode(item, tensors) for item in items)
     return value

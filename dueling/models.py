@@ -44,6 +44,13 @@ def pack(tensors: dict[str, torch.Tensor], metadata: dict[str, str] | None = Non
     return save({name: tensor.contiguous() for name, tensor in copies.items()}, metadata)
 
 
+def unpack(data: bytes) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
+    """Takes bytes and not a path, so that a run which replaces the file cannot mix two of them."""
+    tensors = load(data)
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    return tensors, header.get("__metadata__") or {}
+
+
 def save_model(path: Path, network: torch.nn.Module, description: Description) -> None:
     text = json.dumps({"format": FORMAT, **asdict(description)})
     write_atomically(path, pack(network.state_dict(), {KEY: text}))
@@ -52,17 +59,15 @@ def save_model(path: Path, network: torch.nn.Module, description: Description) -
 def read_model(path: Path) -> tuple[Description, dict[str, torch.Tensor]]:
     foreign = UsageError(f"{path} is not a Dueling DQN model. Use a run's best.safetensors.")
     try:
-        # One read, so that a run which replaces the file meanwhile cannot mix two models.
         data = path.read_bytes()
         if data[8:9] not in (b"{", b""):
             raise foreign
-        weights = load(data)
+        weights, metadata = unpack(data)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except SafetensorError:
         raise UsageError(f"{path} is cut off or damaged. Copy it again.") from None
-    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-    text = (header.get("__metadata__") or {}).get(KEY)
+    text = metadata.get(KEY)
     if text is None or len(text) > LONGEST_DESCRIPTION:
         raise foreign
     try:

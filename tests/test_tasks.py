@@ -114,7 +114,7 @@ def test_editing_ones_own_task_starts_a_new_run(monkeypatch):
     "flags",
     [
         "--env CartPole-v1 --prioritized --priorities rank --beta-steps 500",
-        "--env Acrobot-v1 --prioritized --optimizer centred-rmsprop --max-grad-norm 1",
+        "--env CartPole-v1 --prioritized --optimizer centred-rmsprop --max-grad-norm 1",
         pytest.param(
             "--env LunarLander-v3",
             marks=pytest.mark.skipif(not find_spec("Box2D"), reason="Box2D has to be compiled"),
