@@ -5,11 +5,11 @@ checkpoint follows about a minute's worth of new steps.
 """
 
 import time
-from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from benchmarks.filling import fill, warm_up
 from dueling.checkpoints import Checkpoints
 from dueling.presets import PRESETS
 from DuelingDDQNAgent import DuelingDDQNAgent
@@ -22,15 +22,11 @@ def main() -> None:
     env = make_env("Pong", N_ENVS)
     learning: dict[str, Any] = PRESETS["fast"] | {"memory_size": SIZE, "n_envs": N_ENVS}
     agent = DuelingDDQNAgent(env.single_observation_space, env.single_action_space, **learning)
-    played = [env.step(agent.choose_action(env.states)) for _ in range(500)]
-    for step in played:
-        agent.store(step)
-    agent.learn()  # gives the optimizer its state
+    played = warm_up(env, agent, 4_000)  # gives the optimizer its state
     with TemporaryDirectory() as folder:
         checkpoints = Checkpoints(Path(folder))
         for count in (SIZE, *[NEW_STEPS] * 3):
-            for step in islice(cycle(played), count // N_ENVS):
-                agent.store(step)
+            fill(agent, played, count)
             start = time.monotonic()
             state = agent.get_state()
             checkpoints.save(state, state["memory"].pop("slots"))

@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable
-from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
 import torch
 
+from benchmarks.filling import fill, warm_up
 from dueling.presets import preset_values
 from DuelingDDQNAgent import DuelingDDQNAgent
 from utils import make_env
@@ -30,12 +30,7 @@ def share_of_priorities() -> None:
     learning.update(memory_size=MEMORY, prioritized=True)
     agent = DuelingDDQNAgent(*spaces, device="cpu", **learning)
     memory: Any = agent.memory
-    played = [env.step(agent.choose_action(env.states)) for _ in range(400)]
-    for step in played:
-        agent.store(step)
-    agent.learn()  # centres the network
-    for step in islice(cycle(played), MEMORY // N_ENVS):
-        memory.store(step)
+    fill(agent, warm_up(env, agent, 3_200), MEMORY)
     errors = torch.from_numpy(np.random.default_rng(0).random(64, np.float32))
 
     def prioritize() -> None:

@@ -4,11 +4,11 @@ import subprocess
 import sys
 import time
 from contextlib import closing
-from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import main
+from benchmarks.filling import fill, warm_up
 from dueling.cli import read_settings
 from dueling.process import prepare_process
 from dueling.scores import SCORES_FILE, Game, as_csv
@@ -62,13 +62,9 @@ def steps_per_second(flags: str) -> float:
     with closing(make_env(settings.env, settings.n_envs, threads=settings.threads)) as env:
         spaces = env.single_observation_space, env.single_action_space
         agent = DuelingDDQNAgent(*spaces, **settings.agent_arguments)
-        played = [env.step(agent.choose_action(env.states)) for _ in range(WARMUP // env.n_envs)]
-        for step in played:
-            agent.store(step)
+        played = warm_up(env, agent, WARMUP)
         if "memory_size" in settings.chosen:
-            for step in islice(cycle(played), settings.memory_size // env.n_envs):
-                agent.memory.store(step)
-        agent.learn()
+            fill(agent, played, settings.memory_size)
         start = time.monotonic()
         while time.monotonic() - start < SECONDS:
             env.send(agent.choose_action(env.states))
