@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dueling.cli import shown
 from dueling.fields import describe
-from dueling.presets import FOR_VECTORS, OFF_ATARI, PRESETS
+from dueling.presets import ADAPTING, FOR_VECTORS, OFF_ATARI, PRESETS
 from dueling.settings import DECLARED, GROUPS
 
 PAGE = Path(__file__).with_name("settings.md")
@@ -40,7 +40,7 @@ def page() -> str:
 
 def presets() -> list[str]:
     columns = {f"`{name}`": values for name, values in PRESETS.items() if values}
-    columns["`default`, `fast` and `tiny` on vectors"] = FOR_VECTORS
+    columns[f"`{'`, `'.join(ADAPTING)}` on vectors"] = FOR_VECTORS
     lines = [
         "## The presets\n",
         f"A blank is the default above. Off Atari, `{'` and `'.join(OFF_ATARI)}` are off.\n",

@@ -101,7 +101,8 @@ PRESETS: dict[str, Values] = {
     },
 }
 
-# What `default`, `fast` and `tiny` become where the states are vectors.
+# These presets become FOR_VECTORS where the states are vectors.
+ADAPTING = ("default", "fast", "tiny")
 FOR_VECTORS: Values = {
     "hidden": (128, 128),
     "learning_rate": 1e-3,
@@ -120,7 +121,7 @@ OFF_ATARI: Values = {"clip_rewards": False, "life_ends_return": False}
 
 def preset_values(preset: str, kind: str) -> Values:
     """The learning settings of a preset, for states of the kind `atari`, `pixels` or `vector`."""
-    adapts = kind == "vector" and preset in ("default", "fast", "tiny")
+    adapts = kind == "vector" and preset in ADAPTING
     return (FOR_VECTORS if adapts else PRESETS[preset]) | ({} if kind == "atari" else OFF_ATARI)
 
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -179,6 +180,19 @@ def test_an_edit_during_a_comparison_is_not_mixed_in(trap):
         next(iter(futures)).result()
 
 
+def test_ctrl_c_says_how_to_go_on_and_leaves_no_run_behind(monkeypatch, capsys):
+    def interrupt(*_, **__):
+        while not list(Path("c").glob("*/log.txt")):
+            time.sleep(0.01)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("dueling.compare.command.wait", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        compare(vars(main), [*SMALL, "--seeds", "3", "--checkpoint-dir", "c"])
+    assert "The same command continues" in capsys.readouterr().out
+    assert not [p for p in psutil.Process().children() if "compare-one" in p.cmdline()]
+
+
 @pytest.fixture
 def ray_address(monkeypatch):
     """A head without cores and a worker node, both on loopback."""
@@ -218,7 +232,8 @@ def test_on_ray_a_killed_workers_run_resumes_and_equals_the_run_alone(trap, ray_
 
 def test_published_runs_are_valid_and_those_in_common_are_made_once():
     for flags in runs.RUNS.values():
-        settings_for(*flags.replace("LunarLander-v3", "CartPole-v1").split())  # needs no Box2D
+        if "LunarLander" not in flags or find_spec("Box2D"):
+            settings_for(*flags.split())
     runs.make(dict.fromkeys(("a/1", "b/1"), " ".join(map(str, SMALL))), Path("results"))
     (folder,) = Path("runs", "published").iterdir()
     for name in ("a/1/scores.csv", "b/1/scores.csv", "b/1/evaluation.json"):

@@ -42,8 +42,12 @@ def compare(namespace: Mapping[str, Any], arguments: Sequence[str]) -> None:
             running = machines.run_here(left, namespace)
         else:
             running = cluster.run_on_ray(left, namespace, request.ray_address)
-        with running as futures:
-            failures = follow(futures)
+        try:
+            with running as futures:
+                failures = follow(futures)
+        except KeyboardInterrupt:
+            print("Stopped. The same command continues.")
+            raise
 
     from dueling.compare.report import write_report
 
