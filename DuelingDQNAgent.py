@@ -81,10 +81,9 @@ class DuelingDQNAgent:
         self.masters = MasterWeights(self.network)
         self.optimizer = self.make_optimizer()
         self.total_loss = torch.zeros((), device=self.device)
-        self.shifts = torch.zeros((2, 2), dtype=torch.int64, device=self.device)
-        # A CUDA graph would freeze whatever a subclass does in Python.
+        # A CUDA graph would freeze the random shifts, or whatever a subclass does in Python.
         ours = type(self).__module__ in ("DuelingDQNAgent", "DuelingDDQNAgent")
-        self.graphs = Graphs(self.device.type == "cuda" and ours)
+        self.graphs = Graphs(self.device.type == "cuda" and ours and not settings.max_shift)
 
     def make_optimizer(self) -> torch.optim.Optimizer:
         """AdamW by default. One of your own must work on `self.masters.weights`."""
@@ -147,8 +146,6 @@ class DuelingDQNAgent:
             self.target_network.load_state_dict(self.player.state_dict())
 
     def update(self, batch: Batch) -> None:
-        if self.settings.max_shift:
-            self.draw_shifts()
         errors = self.graphs.call(self.gradient_step, batch)
         self.memory.note_errors(batch.slots, errors)
 
@@ -173,7 +170,7 @@ class DuelingDQNAgent:
         """Q(s, a) less its target, for each transition."""
         with torch.no_grad():
             next_values = self.next_value(self.augment(batch.next_states))
-        q_values: Tensor = self.network(self.augment(batch.states, which=1))
+        q_values: Tensor = self.network(self.augment(batch.states))
         q_taken = q_values.gather(1, batch.actions[:, None]).squeeze(1)
         return q_taken - (batch.returns + batch.discounts * next_values)
 
@@ -182,14 +179,13 @@ class DuelingDQNAgent:
         q_values: Tensor = self.target_network(next_states)
         return q_values.amax(dim=1)
 
-    def augment(self, states: Tensor, which: int = 0) -> States:
+    def augment(self, states: Tensor) -> States:
         """Early on, move each batch by a few pixels, so that it is not learned by heart."""
-        return self.network.prepare(states, self.shifts[which] if self.settings.max_shift else None)
-
-    def draw_shifts(self) -> None:
-        """Two pairs of (down, right), written in place so that a CUDA graph sees them change."""
-        most = self.settings.max_shift if self.steps < self.settings.shift_steps else 0
-        self.shifts.copy_(upload(self.rng.integers(-most, most + 1, size=(2, 2)), self.device))
+        most = self.settings.max_shift
+        down, right = 0, 0
+        if most and self.steps < self.settings.shift_steps:
+            down, right = self.rng.integers(-most, most + 1, size=2).tolist()
+        return self.network.prepare(states, shift=(down, right))
 
     def check_finite(self) -> None:
         """Done between updates, not in them, so that a GPU never has to wait for the CPU."""

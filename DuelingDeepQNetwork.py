@@ -113,7 +113,7 @@ class DuelingDeepQNetwork(nn.Module):
         layers = [*self.linear_layers(widths), nn.Linear(widths[-1], n_outputs)]
         return nn.Sequential(*layers) if len(layers) > 1 else layers[0]
 
-    def prepare(self, states: States, shift: Tensor | None = None) -> States:
+    def prepare(self, states: States, shift: tuple[int, int] = (0, 0)) -> States:
         """Centre and shift frames, and lay them out for the torso. Prepared frames pass through."""
         if isinstance(states, SparseImages):
             return states

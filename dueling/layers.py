@@ -25,18 +25,6 @@ def to_patches(frames: Tensor) -> Tensor:
     return patches.reshape(batch, height // 4, width // 4, 16 * stack).permute(0, 3, 1, 2)
 
 
-def roll(frames: Tensor, shift: Tensor) -> Tensor:
-    """Move frames by (down, right) pixels. What leaves at one edge comes in at the other."""
-    if frames.is_cpu:
-        return frames.roll(shift.tolist(), (-2, -1)) if shift.any() else frames
-    # Reading the shift would make a GPU wait, so it goes into indices there.
-    rows, columns = (
-        (torch.arange(length, device=shift.device) - distance) % length
-        for length, distance in zip(frames.shape[-2:], shift, strict=True)
-    )
-    return frames[..., rows[:, None], columns]
-
-
 class PlainFrames(nn.Module):
     """Undo `to_patches`, and divide by 255. Put this first in convolutions of your own."""
 

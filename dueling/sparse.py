@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dueling.interfaces import Array
-from dueling.layers import PatchConv2d, Profiles, roll, to_patches
+from dueling.layers import PatchConv2d, Profiles, to_patches
 
 # With a larger share of its input active, an ordinary convolution is faster.
 BUSIEST_FRAMES, BUSIEST = 0.25, 0.45
@@ -87,10 +87,10 @@ def cuts(length: int, size: int, stride: int) -> list[slice]:
     return [slice(offset, length - size + offset + 1, stride) for offset in range(size)]
 
 
-def centred_patches(frames: Tensor, centre: Tensor, shift: Tensor | None) -> States:
+def centred_patches(frames: Tensor, centre: Tensor, shift: tuple[int, int]) -> States:
     """`to_patches(frames - centre)`, rolled by `shift`, in the sparse form where that pays."""
-    if shift is not None:
-        frames, centre = roll(frames, shift), roll(centre, shift)
+    if any(shift):
+        frames, centre = frames.roll(shift, (-2, -1)), centre.roll(shift, (-2, -1))
     if (frames.device.type, frames.dtype, centre.dtype) == ("cpu", torch.uint8, torch.float32):
         sparse = sparse_patches(frames, centre)
         if sparse is not None:

@@ -195,8 +195,7 @@ def test_batches_are_shifted_until_shift_steps_and_the_background_moves_with_the
     frames[0, 3, 41, 41] += 50
     shifts = []
     for agent.steps in range(200):
-        agent.draw_shifts()
-        patches = agent.augment(frames, which=agent.steps % 2).to_dense()
+        patches = agent.augment(frames).to_dense()
         ((_, channel, _, _),) = patches.nonzero().tolist()
         assert patches[0, channel, 10, 10] == 50
         shifts.append((channel // 16 - 1, channel % 4 - 1))

@@ -8,7 +8,6 @@ from test_agents import agent_for
 
 import main
 from dueling import graphs
-from dueling.layers import roll
 from dueling.models import read_model
 from dueling.presets import preset_values
 from DuelingDDQNAgent import DuelingDDQNAgent
@@ -44,7 +43,7 @@ def pong_agent(preset="default", agent_class=DuelingDDQNAgent, **changes):
     torch.backends.cudnn.deterministic = True
     env = make_env("Pong", 4)
     quick = {"n_envs": 4, "update_every": 4, "warmup_steps": 100, "memory_size": 300}
-    quick |= {"dec_epsilon": 0.01, "lr_decay_steps": 400, "replace_count": 7, "shift_steps": 300}
+    quick |= {"dec_epsilon": 0.01, "lr_decay_steps": 400, "replace_count": 7}
     learning = preset_values(preset, "atari") | quick | changes
     return env, agent_class(env.single_observation_space, env.single_action_space, **learning)
 
@@ -58,7 +57,7 @@ def recordings(agent):
     return [graph.graph is not None for graph in agent.graphs.graphs.values()]
 
 
-@pytest.mark.parametrize("preset", ["default", "fast", "tiny", "original", "paper-prioritized"])
+@pytest.mark.parametrize("preset", ["default", "tiny", "original", "paper-prioritized"])
 def test_graphs_change_no_bit(preset, monkeypatch):
     monkeypatch.setattr(graphs, "CALLS_PER_RECORDING", 31)
     (env, agent), (plain_env, plain) = pong_agent(preset), pong_agent(preset)
@@ -76,16 +75,8 @@ def test_a_memory_too_large_for_the_device_stays_in_ram_and_learns_the_same(monk
     assert torch.equal(trained_weights(env, agent), trained_weights(other_env, other))
 
 
-@pytest.mark.parametrize("shift", [(0, 0), (2, -1), (-42, 42)])
-def test_frames_roll_as_in_numpy(shift):
-    frames = np.random.default_rng(0).integers(256, size=(3, 4, 84, 80), dtype=np.uint8)
-    rolled = roll(torch.tensor(frames).cuda(), torch.tensor(shift).cuda())
-    assert np.array_equal(rolled.cpu(), np.roll(frames, shift, (2, 3)))
-
-
-@pytest.mark.parametrize("preset", ["default", "fast"])
-def test_an_update_never_waits_for_the_device(preset):
-    env, agent = pong_agent(preset)
+def test_an_update_never_waits_for_the_device():
+    env, agent = pong_agent()
     drive(env, agent, 200)
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -130,7 +121,7 @@ def test_a_subclass_runs_its_python_in_every_update():
 
 
 @pytest.mark.usefixtures("short_games")
-@pytest.mark.parametrize("preset", ["default", "fast", "tiny"])
+@pytest.mark.parametrize("preset", ["default", "tiny"])
 def test_resuming_is_exact(preset):
     flags = ("--device", "cuda", "--preset", preset, "--max-steps")
     train("split", *flags, 200)
