@@ -231,9 +231,9 @@ def test_on_ray_a_killed_workers_run_resumes_and_equals_the_run_alone(trap, ray_
 
 
 def test_published_runs_are_valid_and_those_in_common_are_made_once():
+    lander = "LunarLander-v3" if find_spec("Box2D") else "CartPole-v1"
     for flags in runs.RUNS.values():
-        if "LunarLander" not in flags or find_spec("Box2D"):
-            settings_for(*flags.split())
+        settings_for(*flags.replace("LunarLander-v3", lander).split())
     runs.make(dict.fromkeys(("a/1", "b/1"), " ".join(map(str, SMALL))), Path("results"))
     (folder,) = Path("runs", "published").iterdir()
     for name in ("a/1/scores.csv", "b/1/scores.csv", "b/1/evaluation.json"):
