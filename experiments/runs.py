@@ -11,7 +11,7 @@ from pathlib import Path
 
 import main
 from dueling.cli import read_settings
-from dueling.compare.command import follow
+from dueling.compare.command import see_through
 from dueling.compare.machines import run_here
 from dueling.compare.outcomes import is_finished
 from dueling.compare.plan import Job, Request, list_jobs
@@ -57,12 +57,11 @@ def plan(flags: str) -> Job:
 
 def make(runs: dict[str, str], results: Path) -> None:
     jobs = {name: plan(flags) for name, flags in runs.items() if not (results / name).exists()}
+    # By folder, so that two studies share the runs that they have in common.
     left = {job.folder: job for job in jobs.values() if not is_finished(job.settings, job.folder)}
     try:
-        if left:  # by folder, so that two studies share the runs that they have in common
-            with run_here(list(left.values()), vars(main)) as futures:
-                if failures := follow(futures):
-                    sys.exit(f"{len(failures)} of {len(left)} runs failed.")
+        if left and (failures := see_through(run_here(list(left.values()), vars(main)))):
+            sys.exit(f"{len(failures)} of {len(left)} runs failed.")
     finally:
         for name, job in jobs.items():
             if is_finished(job.settings, job.folder):

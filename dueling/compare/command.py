@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import wait
+from contextlib import AbstractContextManager
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,12 +43,7 @@ def compare(namespace: Mapping[str, Any], arguments: Sequence[str]) -> None:
             running = machines.run_here(left, namespace)
         else:
             running = cluster.run_on_ray(left, namespace, request.ray_address)
-        try:
-            with running as futures:
-                failures = follow(futures)
-        except KeyboardInterrupt:
-            print("Stopped. The same command continues.")
-            raise
+        failures = see_through(running)
 
     from dueling.compare.report import write_report
 
@@ -60,8 +56,17 @@ def compare(namespace: Mapping[str, Any], arguments: Sequence[str]) -> None:
         raise RunError(f"{len(failures)} of {len(jobs)} runs failed. The same command tries again.")
 
 
-def follow(futures: Futures) -> dict[Path, str]:
-    """Show progress until every run has ended. Returns why each failed folder did."""
+def see_through(running: AbstractContextManager[Futures]) -> dict[Path, str]:
+    """Start the runs, and wait until all have ended. Returns why each failed folder did."""
+    try:
+        with running as futures:
+            return show_progress(futures)
+    except KeyboardInterrupt:
+        print("Stopped. The same command continues.")
+        raise
+
+
+def show_progress(futures: Futures) -> dict[Path, str]:
     from rich.live import Live
     from rich.text import Text
 
