@@ -20,13 +20,14 @@ from dueling.cli import read_settings
 from dueling.folders import LATEST_FILE
 from dueling.interfaces import Step
 from dueling.run import Run
-from dueling.scores import first_to_reach, has_reached, read_scores
+from dueling.scores import SCORES_FILE, Game, as_csv, first_to_reach, has_reached, read_scores
 
 PONG, WIN, WINDOW, MOST_STEPS = "PongNoFrameskip-v4", 18, 30, 250_000
 GOALS = {"fast": 20_000, "default": 50_000}  # in peer steps
 SEEDS = {"fast": (5, 6, 7, 9, 10), "default": (1, 12, 13)}  # none was used in tuning
 EARLY_STEPS, EARLY_FILE = 100_000, "early.safetensors"
 PUBLISHED = Work(PONG, True, n_envs=10, n_step=3, replace_count=500, memory_size=100_000)
+FOLDER = Path("runs", "wins")
 PATIENCE = 15  # Tianshou is stopped at this many times our time
 
 
@@ -46,7 +47,7 @@ def train(flags: list[str]) -> None:
 
 def time_win(preset: str, seed: int, device: str = "cpu") -> tuple[float, float]:
     """The seconds to a win, and the score of step 100,000 in ten fresh games."""
-    folder = Path("runs", "wins", f"{preset}-{device}-{seed}")
+    folder = FOLDER / f"{preset}-{device}-{seed}"
     shutil.rmtree(folder, ignore_errors=True)
     flags = f"--preset {preset} --seed {seed} --target-score {WIN} --max-steps {MOST_STEPS}"
     arguments = [*flags.split(), "--device", device, "--checkpoint-dir", str(folder)]
@@ -82,17 +83,21 @@ def time_wins_on_cuda() -> None:
 def race_tianshou(our_seconds: float) -> None:
     """On its published Pong settings, where ε falls from 1 to 0.05 over a million steps."""
     setup = best_setup("tianshou", PUBLISHED)
-    start, steps, scores = time.monotonic(), 0, list[float]()
+    start, steps, games = time.monotonic(), 0, list[Game]()
     torch.set_num_threads(setup.threads)
     learner, won = Tianshou(PUBLISHED, setup), False
     while not won and (seconds := time.monotonic() - start) < PATIENCE * our_seconds:
-        learner.policy.set_eps_training(max(1 - 0.95 * steps / 1e6, 0.05))
-        scores += learner(100)
+        learner.policy.set_eps_training(epsilon := max(1 - 0.95 * steps / 1e6, 0.05))
         steps += 100
+        for score in learner(100):
+            games.append(Game(len(games) + 1, steps, score, epsilon, time.monotonic() - start))
+        scores = [game.score for game in games[-WINDOW:]]
         won = has_reached(scores, WIN, WINDOW)
         if steps % 20_000 == 0:
-            print(f"tianshou, {setup}: {fmean(scores[-WINDOW:]):.1f} at {steps:,}, {seconds:.0f} s")
+            print(f"tianshou, {setup}: {fmean(scores):.1f} at {steps:,}, {seconds:.0f} s")
     end_children()
+    (FOLDER / "tianshou").mkdir(parents=True, exist_ok=True)
+    (FOLDER / "tianshou" / SCORES_FILE).write_bytes(as_csv(games, header=True))
     print(f"tianshou: {'a' if won else 'no'} win in {steps:,} steps and {seconds:.0f} s")
     print(f"fast wins {'' if won else 'over '}{seconds / our_seconds:.1f}× sooner (goal: 10×)")
 

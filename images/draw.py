@@ -10,13 +10,15 @@ import torch
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
 
+from benchmarks.wins import SEEDS, WIN, WINDOW
 from dueling.atari import AtariGame
 from dueling.diagnostics import Reading
 from dueling.folders import BEST_FILE, DIAGNOSTICS_FILE
 from dueling.games import Games
 from dueling.models import load_model
-from dueling.plots import plot_diagnostics, plot_folders
+from dueling.plots import finish, plot_diagnostics, plot_folders
 from dueling.saliency import saliency_picture
+from dueling.scores import read_scores, running_mean
 from dueling.tasks import find_task
 from dueling.video import video_file
 from DuelingDeepQNetwork import DuelingDeepQNetwork
@@ -42,6 +44,24 @@ def draw_scores() -> None:
     }
     runs = {label: RESULTS / "banana" / name for label, name in bananas.items()}
     plot_folders(runs, IMAGES / "banana.png")
+
+
+def draw_race() -> None:
+    figure = Figure(figsize=(8, 3.6), dpi=110, layout="constrained")
+    axes = figure.subplots()
+    contenders = {
+        "fast, five seeds": [f"pong-fast-seed{seed}" for seed in SEEDS["fast"]],
+        "Tianshou, on its published settings": ["pong-tianshou"],
+    }
+    for index, (label, names) in enumerate(contenders.items()):
+        for name in names:
+            _, _, scores, _, seconds = np.array(read_scores(RESULTS / name)).T
+            (line,) = axes.plot(seconds / 60, running_mean(scores, WINDOW), f"C{index}")
+        line.set_label(label)
+    axes.axhline(WIN, color="0.4", linestyle="--", linewidth=0.8, label="a win")
+    axes.set(xlabel="minutes on two cores", ylabel=f"Pong: the mean of {WINDOW} games")
+    axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.45, 0.85))
+    finish(figure, IMAGES / "race.png", by_steps=False)
 
 
 def draw_diagnostics() -> None:
@@ -102,6 +122,7 @@ def draw_games() -> None:
 if __name__ == "__main__":
     draw_architecture()
     draw_scores()
+    draw_race()
     draw_diagnostics()
     draw_games()
     corridor.draw()
