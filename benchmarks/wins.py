@@ -20,7 +20,15 @@ from dueling.cli import read_settings
 from dueling.folders import LATEST_FILE
 from dueling.interfaces import Step
 from dueling.run import Run
-from dueling.scores import SCORES_FILE, Game, as_csv, first_to_reach, has_reached, read_scores
+from dueling.scores import (
+    SCORES_FILE,
+    Game,
+    as_csv,
+    first_to_reach,
+    has_reached,
+    read_scores,
+    recent_mean,
+)
 
 PONG, WIN, WINDOW, MOST_STEPS = "PongNoFrameskip-v4", 18, 30, 250_000
 GOALS = {"fast": 20_000, "default": 50_000}  # in peer steps
@@ -91,10 +99,10 @@ def race_tianshou(our_seconds: float) -> None:
         steps += 100
         for score in learner(100):
             games.append(Game(len(games) + 1, steps, score, epsilon, time.monotonic() - start))
-        scores = [game.score for game in games[-WINDOW:]]
-        won = has_reached(scores, WIN, WINDOW)
+        won = has_reached([game.score for game in games[-WINDOW:]], WIN, WINDOW)
         if steps % 20_000 == 0:
-            print(f"tianshou, {setup}: {fmean(scores):.1f} at {steps:,}, {seconds:.0f} s")
+            mean = recent_mean(games, WINDOW)
+            print(f"tianshou, {setup}: {mean:.1f} at {steps:,}, {seconds:.0f} s")
     end_children()
     (FOLDER / "tianshou").mkdir(parents=True, exist_ok=True)
     (FOLDER / "tianshou" / SCORES_FILE).write_bytes(as_csv(games, header=True))

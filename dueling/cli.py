@@ -18,7 +18,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
-from dueling.errors import RunError, UsageError
+from dueling.errors import UsageError, without_tracebacks
 from dueling.fields import checked, from_text, kind_of
 from dueling.files import check_file_writable
 from dueling.imports import import_named
@@ -165,10 +165,10 @@ def plot_command(arguments: Sequence[str]) -> None:
 
 
 def launch(namespace: Mapping[str, Any], train: Action, replay: Action) -> None:
-    """Do what the command line asks. Expected failures end with a message, not a traceback."""
+    """Do what the command line asks."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # logs appear at once, in any encoding
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
-    try:
+    with without_tracebacks():
         if sys.argv[1:2] == ["plot"]:
             return plot_command(sys.argv[2:])
         if sys.argv[1:2] == ["compare"]:
@@ -184,11 +184,6 @@ def launch(namespace: Mapping[str, Any], train: Action, replay: Action) -> None:
             settings = replace(settings, checkpoint_dir=train(settings))
         if settings.load_checkpoint or settings.video or settings.render:
             replay(settings)
-    except (UsageError, RunError) as error:
-        print(f"error: {error}", *getattr(error, "__notes__", ()), file=sys.stderr)
-        sys.exit(2 if isinstance(error, UsageError) else 1)
-    except KeyboardInterrupt:
-        sys.exit(130)
 
 
 def run_installed_script() -> None:

@@ -14,7 +14,7 @@ from matplotlib.ticker import EngFormatter
 from dueling.errors import UsageError
 from dueling.files import replacing
 from dueling.folders import Record, read_record
-from dueling.scores import Game, read_scores, running_mean
+from dueling.scores import Game, as_columns, read_scores, running_mean
 
 if TYPE_CHECKING:  # `plot` should not wait for PyTorch
     from dueling.diagnostics import Reading
@@ -30,7 +30,7 @@ def plot_scores(
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(4, 1))
     lines = []
     for index, games in enumerate(runs.values()):
-        _, steps, scores, epsilons, _ = np.array(games).reshape(-1, len(Game._fields)).T
+        _, steps, scores, epsilons, _ = as_columns(games)
         colour = f"C{index}"
         if averaged:
             top.plot(steps, scores, ".", color=colour, alpha=0.25, rasterized=True)

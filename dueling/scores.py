@@ -67,6 +67,11 @@ def limit_reached(limits: Settings, games: Sequence[Game], steps: int = 0) -> st
     return None
 
 
+def as_columns(games: Sequence[Game]) -> Array:
+    """One row of numbers for each field of `Game`."""
+    return np.array(games).reshape(-1, len(Game._fields)).T
+
+
 def as_csv(games: Iterable[Game], header: bool = False) -> bytes:
     rows = [",".join(Game._fields)] * header
     rows += [f"{g.game},{g.steps},{g.score:.12g},{g.epsilon:.6g},{g.seconds:.2f}" for g in games]

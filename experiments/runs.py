@@ -4,8 +4,9 @@ A pattern such as `banana/*` picks runs by their folder under results/. They tra
 one to a core, and continue if stopped. Then their settings and scores are copied to results/.
 """
 
+import fnmatch
 import sys
-from fnmatch import fnmatch
+from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from dueling.compare.command import see_through
 from dueling.compare.machines import run_here
 from dueling.compare.outcomes import is_finished
 from dueling.compare.plan import Job, Request, list_jobs
+from dueling.errors import RunError, UsageError, without_tracebacks
+from dueling.words import did_you_mean
 from experiments.studies import STUDIES
 from results.ship import RESULTS, ship
 
@@ -50,6 +53,16 @@ RUNS = {
 }
 
 
+def matching(patterns: Iterable[str]) -> dict[str, str]:
+    runs: dict[str, str] = {}
+    for pattern in patterns:
+        if not (names := fnmatch.filter(RUNS, pattern)):
+            hint = did_you_mean(pattern, [*RUNS, *(f"{study}/*" for study in STUDIES)])
+            raise UsageError(f"No run matches {pattern}.{hint}")
+        runs |= {name: RUNS[name] for name in names}
+    return runs
+
+
 def plan(flags: str) -> Job:
     settings = read_settings({"threads": 1}, flags.split())
     return list_jobs(Request([({}, settings)], Path("runs", "published"), None), vars(main))[0]
@@ -61,7 +74,7 @@ def make(runs: dict[str, str], results: Path) -> None:
     left = {job.folder: job for job in jobs.values() if not is_finished(job.settings, job.folder)}
     try:
         if left and (failures := see_through(run_here(list(left.values()), vars(main)))):
-            sys.exit(f"{len(failures)} of {len(left)} runs failed.")
+            raise RunError(f"{len(failures)} of {len(left)} runs failed.")
     finally:
         for name, job in jobs.items():
             if is_finished(job.settings, job.folder):
@@ -69,5 +82,5 @@ def make(runs: dict[str, str], results: Path) -> None:
 
 
 if __name__ == "__main__":
-    patterns = sys.argv[1:] or ["*"]
-    make({n: flags for n, flags in RUNS.items() if any(fnmatch(n, p) for p in patterns)}, RESULTS)
+    with without_tracebacks():
+        make(matching(sys.argv[1:] or ["*"]), RESULTS)

@@ -18,7 +18,7 @@ from dueling.games import Games
 from dueling.models import load_model
 from dueling.plots import finish, plot_diagnostics, plot_folders
 from dueling.saliency import saliency_picture
-from dueling.scores import read_scores, running_mean
+from dueling.scores import as_columns, read_scores, running_mean
 from dueling.tasks import find_task
 from dueling.video import video_file
 from DuelingDeepQNetwork import DuelingDeepQNetwork
@@ -55,7 +55,7 @@ def draw_race() -> None:
     }
     for index, (label, names) in enumerate(contenders.items()):
         for name in names:
-            _, _, scores, _, seconds = np.array(read_scores(RESULTS / name)).T
+            _, _, scores, _, seconds = as_columns(read_scores(RESULTS / name))
             (line,) = axes.plot(seconds / 60, running_mean(scores, WINDOW), f"C{index}")
         line.set_label(label)
     axes.axhline(WIN, color="0.4", linestyle="--", linewidth=0.8, label="a win")

@@ -240,6 +240,16 @@ def test_published_runs_are_valid_and_those_in_common_are_made_once():
         assert Path("results", name).read_bytes() == (folder / Path(name).name).read_bytes()
 
 
+def test_published_runs_come_in_the_order_asked_and_a_typo_is_refused():
+    names = runs.matching(["reference/*-dqn-5", "classic/Acrobot-v1-[12]", "reference/pong-dqn-5"])
+    assert [*names] == [
+        *("reference/pong-dqn-5", "reference/pong-double-dqn-5"),
+        *("classic/Acrobot-v1-1", "classic/Acrobot-v1-2"),
+    ]
+    with pytest.raises(UsageError, match=r"Did you mean ingredients/\*"):
+        runs.matching(["banana/*", "ingredients"])
+
+
 def test_help_answers_without_pytorch():
     result = run_script("compare", "--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "--ray-address" in result.stdout and "torch" not in result.stderr
