@@ -14,6 +14,7 @@ from dueling.interfaces import Array
 from dueling.settings import Settings
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SIGTERM would only close the window
 
 # A palette for each frame, because one for the whole GIF would keep every frame in RAM.
 GIF_FILTER = "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1"

@@ -1,7 +1,10 @@
 import json
 import re
 import shutil
+import signal
 import struct
+import subprocess
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -174,6 +177,14 @@ def test_the_window_shows_the_game_and_may_be_closed(trained, monkeypatch, capsy
     replay("--checkpoint-dir", trained, "--render")
     assert (len(colours), colours[-1]) == (20, (144, 72, 17))
     assert "mean score" in capsys.readouterr().out
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
+def test_a_window_does_not_swallow_sigterm(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.delenv("SDL_NO_SIGNAL_HANDLERS", raising=False)
+    code = "import dueling.video as v, signal; v.check_screen(); signal.raise_signal(15)"
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == -signal.SIGTERM
 
 
 def test_render_without_a_screen_is_refused_before_any_work(monkeypatch):
