@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -12,22 +11,14 @@ from dueling.compare import figures
 from dueling.compare.measures import Comparison
 from dueling.compare.outcomes import EVALUATION_FILE, Outcome
 from dueling.compare.report import markdown
-from dueling.compare.tables import Row, rows_by_game, rows_overall
+from dueling.compare.tables import rows_by_game, rows_overall
 from dueling.plots import finish
 from dueling.scores import read_scores
 from experiments.studies import STUDIES
 from results.ship import RESULTS
 
 PAGE = RESULTS.parent / "docs" / "studies.md"
-OF_GAMES = ("game", "variant", "final score", "area", "human-normalized")
-COLUMNS = {
-    "dueling-tiny": OF_GAMES,
-    "dueling-dqn": OF_GAMES,
-    "dueling-ddqn": OF_GAMES,
-    "reference": ("variant", "final score", "target", "median steps"),
-    "games": ("game", "final score", "human-normalized", "target", "median steps"),
-    "ingredients": ("variant", "final score", "area"),
-}
+MOST_CURVES = 4
 
 
 def read_study(name: str) -> Comparison:
@@ -40,26 +31,10 @@ def read_study(name: str) -> Comparison:
     return Comparison(outcomes)
 
 
-def table(rows: Iterable[Row], columns: Iterable[str]) -> str:
-    return markdown([{column: row[column] for column in columns} for row in rows])
-
-
-def published() -> list[str]:
-    """The studies that have a place on the page."""
-    return [name for name in STUDIES if f"<!-- {name} -->" in PAGE.read_text(encoding="utf-8")]
-
-
-def page() -> str:
-    """The page, with what stands between each study's two markers made anew."""
-    text = PAGE.read_text(encoding="utf-8")
-    for name in published():
-        study = read_study(name)
-        tables = [table(rows_by_game(study), COLUMNS[name])]
-        if name.startswith("dueling"):
-            tables.append(markdown(list(rows_overall(study))))
-        before, _, after = re.split(rf"(?s)(?<=<!-- {name} -->)(.*?)(?=<!-- end -->)", text)
-        text = "\n\n".join([before, *tables, after])
-    return text
+def tables(name: str, study: Comparison) -> list[str]:
+    by_game = [{c: row[c] for c in STUDIES[name].columns} for row in rows_by_game(study)]
+    has_overall = len(study.tasks) > 1 and len(study.variants) > 1
+    return [markdown(by_game), *[markdown(list(rows_overall(study)))] * has_overall]
 
 
 def dots(study: Comparison) -> Figure:
@@ -82,8 +57,14 @@ def dots(study: Comparison) -> Figure:
 
 
 def publish(images: Path) -> None:
-    for name in published():
-        study = read_study(name)
-        figure = dots(study) if name == "ingredients" else figures.curves(study, "steps")
-        finish(figure, images / f"study-{name}.png", by_steps=name != "ingredients")
-    PAGE.write_text(page(), encoding="utf-8")
+    """Each study that has a pair of markers on the page gets its tables between them."""
+
+    def renew(markers: re.Match[str]) -> str:
+        study = read_study(name := markers["name"])
+        as_curves = len(study.variants) <= MOST_CURVES
+        figure = figures.curves(study, "steps") if as_curves else dots(study)
+        finish(figure, images / f"study-{name}.png", by_steps=as_curves)
+        return "\n\n".join([f"<!-- {name} -->", *tables(name, study), "<!-- end -->"])
+
+    text = re.sub(r"(?s)<!-- (?P<name>\S+) -->.*?<!-- end -->", renew, PAGE.read_text("utf-8"))
+    PAGE.write_text(text, encoding="utf-8")

@@ -28,6 +28,7 @@ class Study(NamedTuple):
     variants: dict[str, str]  # the first is the baseline
     envs: tuple[str, ...]
     seeds: range
+    columns: tuple[str, ...] = ("game", "variant", "final score", "area", "human-normalized")
 
     def runs(self) -> Iterator[tuple[str, str, str]]:
         """Each run's variant, folder name and flags."""
@@ -49,17 +50,20 @@ STUDIES = {
         {"DQN": "--agent dqn", "Double DQN": "--agent ddqn"},
         ("Pong",),
         ONE,
+        ("variant", "final score", "target", "median steps"),
     ),
     "games": Study(
         "--max-steps 500000",
         {"fast": "--preset fast"},
         ("ALE/Pong-v5", "Breakout", "Freeway", "Enduro"),
         ONE,
+        ("game", "final score", "human-normalized", "target", "median steps"),
     ),
     "ingredients": Study(
         SHORT,
         {"fast": ""} | {f"no {name}": flags for name, flags in INGREDIENTS.items()},
         ("Pong",),
         THREE,
+        ("variant", "final score", "area"),
     ),
 }
