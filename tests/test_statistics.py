@@ -60,6 +60,13 @@ def test_runs_that_never_reach_the_target_count():
     assert b["area"].value == approx(9)
 
 
+@pytest.mark.parametrize("scores", [[16, 0, 0, 0, 0, 0, 0, 0, 2, 2, 2], [6, 0, 0]])
+def test_the_first_of_eight_parallel_games_counts_no_more_than_the_rest(scores):
+    games = [Game(n, 2000 + 8 * n, score, 0, n) for n, score in enumerate(scores, 1)]
+    outcome = Outcome("a", settings_for("--n-envs", 8), Path("a"), games, 4000, [0], None)
+    assert Comparison([outcome]).area(outcome) == approx(2)
+
+
 def test_the_gain_is_the_papers():
     comparison = Comparison(
         [run("a", 4.1, "Boxing"), run("b", 10.1, "Boxing"), run("a", 19.3), run("b", 9.3)]

@@ -55,11 +55,14 @@ class Comparison:
         return np.linspace(0, max(ends, default=1), POINTS)
 
     def curve(self, run: Outcome, axis: str, grid: Array) -> Array:
-        """The training games' running mean, held level before the first and after the last."""
+        """The training games' running mean, held level before it starts and after it ends."""
         if not run.games:
             return np.full(len(grid), np.nan)
         means = running_mean(np.array([game.score for game in run.games]), run.settings.task.window)
-        return np.asarray(np.interp(grid, [getattr(game, axis) for game in run.games], means))
+        ends = [getattr(game, axis) for game in run.games]
+        # Parallel games end close together, and the first alone must not stand for all that time.
+        first = min(run.settings.n_envs, len(ends)) - 1
+        return np.asarray(np.interp(grid, ends[first:], means[first:]))
 
     def final_score(self, run: Outcome) -> float:
         return fmean(run.scores)
