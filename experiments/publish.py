@@ -33,8 +33,9 @@ def read_study(name: str) -> Comparison:
 
 def tables(name: str, study: Comparison) -> list[str]:
     by_game = [{c: row[c] for c in STUDIES[name].columns} for row in rows_by_game(study)]
-    has_overall = len(study.tasks) > 1 and len(study.variants) > 1
-    return [markdown(by_game), *[markdown(list(rows_overall(study)))] * has_overall]
+    if len(study.tasks) == 1 or len(study.variants) == 1:
+        return [markdown(by_game)]
+    return [markdown(by_game), markdown(list(rows_overall(study)))]
 
 
 def dots(study: Comparison) -> Figure:

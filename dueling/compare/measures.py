@@ -10,7 +10,7 @@ import numpy as np
 from dueling.compare.humans import RANDOM_AND_HUMAN
 from dueling.compare.outcomes import Outcome
 from dueling.interfaces import Array
-from dueling.scores import running_mean
+from dueling.scores import Game, as_columns, running_mean
 
 POINTS = 500
 
@@ -58,8 +58,8 @@ class Comparison:
         """The training games' running mean, held level before it starts and after it ends."""
         if not run.games:
             return np.full(len(grid), np.nan)
-        means = running_mean(np.array([game.score for game in run.games]), run.settings.task.window)
-        ends = [getattr(game, axis) for game in run.games]
+        columns = dict(zip(Game._fields, as_columns(run.games), strict=True))
+        ends, means = columns[axis], running_mean(columns["score"], run.settings.task.window)
         # Parallel games end close together, and the first alone must not stand for all that time.
         first = min(run.settings.n_envs, len(ends)) - 1
         return np.asarray(np.interp(grid, ends[first:], means[first:]))
