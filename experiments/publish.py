@@ -32,7 +32,9 @@ def read_study(name: str) -> Comparison:
 
 
 def tables(name: str, study: Comparison) -> list[str]:
-    by_game = [{c: row[c] for c in STUDIES[name].columns} for row in rows_by_game(study)]
+    if not (columns := STUDIES[name].columns):
+        return []
+    by_game = [{c: row[c] for c in columns} for row in rows_by_game(study)]
     if len(study.tasks) == 1 or len(study.variants) == 1:
         return [markdown(by_game)]
     return [markdown(by_game), markdown(list(rows_overall(study)))]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-FIVE, THREE, ONE = range(5, 10), range(5, 8), range(5, 6)  # no seed of these was used in tuning
+FIVE, TWO, ONE = range(5, 10), range(5, 7), range(5, 6)  # no seed of these was used in tuning
 SHORT = "--preset fast --max-steps 100000"
 NO_BEST = "--selection-share 0"  # only the final weights are judged
 STREAMS = {"single stream": "--no-dueling", "dueling": ""}
@@ -63,7 +63,7 @@ STUDIES = {
         SHORT,
         {"fast": ""} | {f"no {name}": flags for name, flags in INGREDIENTS.items()},
         ("Pong",),
-        THREE,
-        ("variant", "final score", "area"),
+        TWO,
+        columns=(),  # the figure shows both seeds, and an interval from two would say nothing
     ),
 }
