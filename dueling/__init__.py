@@ -2,4 +2,4 @@
 
 from dueling import clock  # noqa: F401 (it must start before the slow imports)
 
-__version__ = "0.3.3"
+__version__ = "0.3.4"

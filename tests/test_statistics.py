@@ -9,7 +9,7 @@ from helpers import settings_for
 from pytest import approx
 
 from dueling.atari import find_game
-from dueling.compare import statistics
+from dueling.compare import figures, statistics
 from dueling.compare.humans import RANDOM_AND_HUMAN
 from dueling.compare.measures import Comparison
 from dueling.compare.outcomes import Outcome
@@ -65,6 +65,15 @@ def test_the_first_of_eight_parallel_games_counts_no_more_than_the_rest(scores):
     games = [Game(n, 2000 + 8 * n, score, 0, n) for n, score in enumerate(scores, 1)]
     outcome = Outcome("a", settings_for("--n-envs", 8), Path("a"), games, 4000, [0], None)
     assert Comparison([outcome]).area(outcome) == approx(2)
+
+
+@pytest.mark.parametrize(("axis", "ends"), [("steps", [4000, 1000]), ("seconds", [40, 10])])
+def test_a_line_stops_with_its_variants_longest_run(axis, ends):
+    whole = run("a", 0)
+    short = [whole._replace(variant="b", games=whole.games[:n], steps=100 * n) for n in (9, 10)]
+    (axes,) = figures.curves(Comparison([whole, *short]), axis).axes
+    assert [line.get_xdata()[-1] for line in axes.lines] == ends
+    assert axes.get_xlim() == (0, ends[0])
 
 
 def test_the_gain_is_the_papers():

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from dueling.compare.measures import Comparison
+from dueling.compare.measures import Comparison, grid_over
 from dueling.compare.statistics import mean_with_interval
 from dueling.plots import finish
 
@@ -43,16 +43,18 @@ def curves(comparison: Comparison, axis: str) -> Figure:
     figure, grid_of_axes = panels(len(comparison.tasks), 3.3, 0.4 + 0.12 * len(variants))
     keys = [Line2D([], [], color=f"C{i}", ls=DASHES[i // 10 % 4]) for i in range(len(variants))]
     for axes, (env, task) in zip(grid_of_axes, comparison.tasks.items(), strict=True):
-        grid, everything = comparison.grid(env, axis), []
+        end, everything = comparison.grid(env, axis)[-1], []
         for variant, key in zip(variants, keys, strict=True):
-            if runs := [comparison.curve(r, axis, grid) for r in comparison.runs(variant, env)]:
+            outcomes = comparison.runs(variant, env)
+            grid = grid_over(outcomes, axis)  # a line stops where its variant did
+            if runs := [comparison.curve(outcome, axis, grid) for outcome in outcomes]:
                 mean, low, high = mean_with_interval(np.array(runs))
                 axes.plot(grid, mean, color=key.get_color(), ls=key.get_linestyle(), linewidth=2)
                 axes.fill_between(grid, low, high, color=key.get_color(), alpha=0.15, linewidth=0)
                 everything += [run for run in runs if np.isfinite(run).all()]
         if everything and (span := np.ptp(everything)):  # few seeds' intervals would flatten all
             axes.set_ylim(np.min(everything) - 0.1 * span, np.max(everything) + 0.1 * span)
-        axes.set(xlabel=axis, ylabel=f"mean of {task.window} games", xlim=(0, grid[-1] or 1))
+        axes.set(xlabel=axis, ylabel=f"mean of {task.window} games", xlim=(0, end or 1))
         axes.set_title(env, fontsize=10)
     failed = f"; {len(comparison.failed)} failed runs are missing" * bool(comparison.failed)
     seeds = max(map(len, comparison.planned.values()))

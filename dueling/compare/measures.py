@@ -17,6 +17,13 @@ POINTS = 500
 Measure = Callable[[Outcome], float]
 
 
+def grid_over(runs: Sequence[Outcome], axis: str) -> Array:
+    """Evenly spaced steps, or seconds, up to the end of the longest run."""
+    ends = [run.steps for run in runs if axis == "steps"]
+    ends += [getattr(run.games[-1], axis) for run in runs if run.games]
+    return np.linspace(0, max(ends, default=1), POINTS)
+
+
 class Comparison:
     """The first variant is the baseline."""
 
@@ -48,11 +55,7 @@ class Comparison:
         return next((target for target in targets if target is not None), human)
 
     def _grid(self, env: str, axis: str) -> Array:
-        """Evenly spaced steps, or seconds, up to the end of the longest run."""
-        runs = self.all_runs(env)
-        ends = [run.steps for run in runs if axis == "steps"]
-        ends += [getattr(run.games[-1], axis) for run in runs if run.games]
-        return np.linspace(0, max(ends, default=1), POINTS)
+        return grid_over(self.all_runs(env), axis)
 
     def curve(self, run: Outcome, axis: str, grid: Array) -> Array:
         """The training games' running mean, held level before it starts and after it ends."""
