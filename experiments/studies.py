@@ -50,7 +50,7 @@ STUDIES = {
         {"DQN": "--agent dqn", "Double DQN": "--agent ddqn"},
         ("Pong",),
         ONE,
-        ("variant", "final score", "target", "median steps"),
+        ("variant", "final score"),
     ),
     "games": Study(
         "--max-steps 500000",
