@@ -164,19 +164,10 @@ def plot_command(arguments: Sequence[str]) -> None:
     print(f"Wrote {path}")
 
 
-def shorten_spinning() -> None:
-    """On Linux, PyTorch's idle threads spin for so long that one busy program beside them makes
-    training several times slower. OpenMP reads this only once, as PyTorch is imported.
-    """
-    if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-
-
 def launch(namespace: Mapping[str, Any], train: Action, replay: Action) -> None:
     """Do what the command line asks."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # logs appear at once, in any encoding
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
-    shorten_spinning()
     with without_tracebacks():
         if sys.argv[1:2] == ["plot"]:
             return plot_command(sys.argv[2:])

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from helpers import ROOT, TINY, command
 
 from docs import tabulate
@@ -41,16 +40,6 @@ def test_nothing_needs_fork_or_a_posix_only_call():
         flags = (*TINY, "--max-steps", steps)
         printed = subprocess.check_output(command(*flags, script="windows.py"), encoding="utf-8")
     assert "Continuing from step 60" in printed
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only there does PyTorch use GNU OpenMP")
-def test_the_short_spin_reaches_openmp(monkeypatch):
-    for name in ("GOMP_SPINCOUNT", "OMP_WAIT_POLICY"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("OMP_DISPLAY_ENV", "verbose")
-    flags = ("--env", "CartPole-v1", "--max-steps", 8)
-    printed = subprocess.check_output(command(*flags), stderr=subprocess.STDOUT, encoding="utf-8")
-    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", printed)) == {"3000"}
 
 
 def test_the_readmes_own_loop_runs():
